@@ -1,0 +1,1 @@
+//! Threshold blocking, assignment and design-based estimates.

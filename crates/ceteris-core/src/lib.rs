@@ -1,0 +1,1 @@
+//! Studies, covariates, estimates and learner traits for ceteris.

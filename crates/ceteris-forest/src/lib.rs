@@ -1,0 +1,1 @@
+//! Honest regression and causal forests on one binned tree engine.

@@ -1,0 +1,1 @@
+//! Average effects, intervals, tests and targeting that respect a study's design.

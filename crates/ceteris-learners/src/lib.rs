@@ -1,0 +1,1 @@
+//! Meta-learners for conditional treatment effects over any base learner.

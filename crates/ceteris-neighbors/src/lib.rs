@@ -1,0 +1,1 @@
+//! Metrics and exact nearest neighbours in any dimension, with ties.

@@ -1,0 +1,1 @@
+//! Selection diagrams: what carries over to a new population, and by which formula.

@@ -1,0 +1,11 @@
+//! Causal inference at scale: blocking, treatment effects, uncertainty and transport.
+
+pub use ceteris_blocking as blocking;
+pub use ceteris_forest as forest;
+pub use ceteris_inference as inference;
+pub use ceteris_learners as learners;
+pub use ceteris_neighbors as neighbors;
+pub use ceteris_sim as sim;
+pub use ceteris_table as table;
+pub use ceteris_transport as transport;
+pub use ndarray;
