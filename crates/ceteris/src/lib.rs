@@ -9,3 +9,13 @@ pub use ceteris_sim as sim;
 pub use ceteris_table as table;
 pub use ceteris_transport as transport;
 pub use ndarray;
+
+pub use ceteris_core::*;
+
+/// Everything that the usual workflows need, for a glob import.
+pub mod prelude {
+    pub use ceteris_core::{
+        Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
+        Sample, Study,
+    };
+}
