@@ -17,6 +17,7 @@
 //! ```
 
 mod arms;
+mod atomic;
 mod classes;
 mod context;
 mod covariates;
@@ -38,6 +39,7 @@ mod text_table;
 mod variance;
 
 pub use arms::Arms;
+pub use atomic::write_atomically;
 pub use classes::ClassModel;
 pub use context::{Context, Progress, Step, Task};
 pub use covariates::{Column, Covariates, IntoCovariates};
