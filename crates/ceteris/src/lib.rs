@@ -18,4 +18,5 @@ pub mod prelude {
         Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
         Sample, Study,
     };
+    pub use ceteris_table::{Csv, Table};
 }
