@@ -18,5 +18,6 @@ pub mod prelude {
         Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
         Sample, Study,
     };
+    pub use ceteris_inference::{CrossFit, Estimand, Scores, difference_in_means};
     pub use ceteris_table::{Csv, Table};
 }

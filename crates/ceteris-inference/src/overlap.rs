@@ -1,0 +1,100 @@
+//! Whether every kind of row could have been in every arm.
+
+use ceteris_core::{Error, Result, Study};
+use ndarray::Array1;
+
+use crate::{Estimand, Scores};
+
+/// The largest share of a population that may lack counterparts in an arm.
+const TOLERATED: f64 = 0.025;
+
+/// For each arm, the estimated propensity below which a row has no counterparts in it: 0.01, or
+/// a tenth of the arm's share if that is less. Known probabilities have no such limit.
+fn limits(study: &Study) -> Array1<f64> {
+    let mut shares = Array1::<f64>::zeros(study.arms().count());
+    if study.probabilities().is_none() {
+        for (row, &arm) in study.assignment().iter().enumerate() {
+            shares[usize::from(arm)] += study.weight(row) / study.rows() as f64;
+        }
+    }
+    shares.mapv(|share| (share / 10.0).min(0.01))
+}
+
+/// The least that an estimated propensity counts as. It vanishes as the study grows, at the rate of
+/// Gruber and others (2022), so that it adds no lasting bias.
+pub(crate) fn floors(study: &Study) -> Array1<f64> {
+    let rows = study.rows() as f64;
+    limits(study).mapv(|limit| limit.min(5.0 / (rows.sqrt() * rows.ln())))
+}
+
+impl Scores {
+    /// The share of a population, given by each row's `membership`, with no counterparts in `arm`.
+    fn unmatched(&self, arm: usize, limit: f64, membership: impl Fn(usize) -> f64) -> f64 {
+        let (mut unmatched, mut total) = (0.0, 0.0);
+        for (row, &propensity) in self.propensities().column(arm).iter().enumerate() {
+            let weight = self.study.weight(row) * membership(row);
+            total += weight;
+            unmatched += if propensity < limit { weight } else { 0.0 };
+        }
+        unmatched / total
+    }
+
+    /// An arm in which too much of the estimand's population has no counterparts, and that share.
+    fn gap(&self, estimand: Estimand, focus: &impl Fn(usize) -> f64) -> Option<(usize, f64)> {
+        if self.study.probabilities().is_some() {
+            return None;
+        }
+        let limits = limits(&self.study);
+        let compared =
+            (1..self.arms.len()).flat_map(|treatment| [(treatment, treatment), (treatment, 0)]);
+        compared.into_iter().find_map(|(treatment, arm)| {
+            let share = self.unmatched(arm, limits[arm], |row| {
+                focus(row)
+                    * match estimand {
+                        Estimand::Overlap => self.tilt(row, treatment, estimand),
+                        // An arm's own rows are their own counterparts.
+                        Estimand::Treated | Estimand::Controls if self.arm(row) == arm => 0.0,
+                        _ => self.membership(row, treatment, estimand),
+                    }
+            });
+            // The overlap population is what remains, unless next to nothing does.
+            let tolerated = if estimand == Estimand::Overlap { 0.5 } else { TOLERATED };
+            (share > tolerated).then_some((arm, share))
+        })
+    }
+
+    pub(crate) fn require_overlap(&self, estimand: Estimand) -> Result<()> {
+        self.require_overlap_in(estimand, |_| 1.0)
+    }
+
+    /// Requires overlap in the part of the estimand's population where each row counts `focus` times.
+    pub(crate) fn require_overlap_in(
+        &self,
+        estimand: Estimand,
+        focus: impl Fn(usize) -> f64,
+    ) -> Result<()> {
+        let Some((arm, share)) = self.gap(estimand, &focus) else { return Ok(()) };
+        let others = [
+            (Estimand::Treated, "the treated"),
+            (Estimand::Controls, "the controls"),
+            (Estimand::Overlap, "the overlap population"),
+        ];
+        let offers: Vec<_> = others
+            .iter()
+            .filter(|(other, _)| self.gap(*other, &focus).is_none())
+            .map(|(other, whom)| format!("the effect on {whom} (`Estimand::{other:?}`)"))
+            .collect();
+        let mend = match offers[..] {
+            [] => "the covariates all but decide the arm, so check for one that records the \
+                   treatment, or declare the study `randomized` if it was"
+                .to_owned(),
+            _ => format!("ask `average_effect_on` for {}", offers.join(" or ")),
+        };
+        Err(Error::Overlap(format!(
+            "no overlap: {:.1}% of the population has almost no chance of arm `{}`, so its outcome \
+             there cannot be estimated; {mend}",
+            100.0 * share,
+            self.study.arms().labels()[arm]
+        )))
+    }
+}

@@ -1,0 +1,205 @@
+//! Cross-fitted doubly robust scores.
+
+use ceteris_core::{
+    Context, Error, Fold, Folds, Learner, Predictor, Result, Scale, Study, context_setters,
+};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+
+use crate::linear::require_room;
+use crate::regression::Pool;
+use crate::{Estimand, overlap};
+
+/// The settings of [`Scores`]: the learners, the folds and the seed.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CrossFit<L, P = L> {
+    outcome: L,
+    /// `None` stands for the outcome's learner.
+    propensity: Option<P>,
+    folds: usize,
+    context: Context,
+}
+
+impl<L: Learner> CrossFit<L> {
+    /// Uses `learner` for each arm's outcomes and, unless they are known, for the propensities.
+    pub fn new(learner: L) -> Self {
+        Self {
+            outcome: learner,
+            propensity: None,
+            folds: Folds::DEFAULT,
+            context: Context::default(),
+        }
+    }
+}
+
+impl<L: Learner, P: Learner> CrossFit<L, P> {
+    context_setters!();
+
+    /// Estimates the propensities with a learner of their own. A randomised study ignores it.
+    pub fn propensity<Q: Learner>(self, learner: Q) -> CrossFit<L, Q> {
+        let Self { outcome, folds, context, .. } = self;
+        CrossFit { outcome, propensity: Some(learner), folds, context }
+    }
+
+    /// Sets the number of folds (default 5).
+    pub fn folds(self, folds: usize) -> Self {
+        Self { folds, ..self }
+    }
+
+    /// Fits each arm's outcomes outside each fold, and the propensities unless they are known.
+    pub fn fit(&self, study: &Study) -> Result<Scores> {
+        require_room(study, study.arms().count())?;
+        let (standard, scale) = study.standardized();
+        let context = self.context.stage("scores", 0);
+        // Arms go by their first rows, so that naming another control changes only signs.
+        let arms = Pool::arms(study);
+        let stratum = |row: usize| {
+            let block = study.blocks().map(|blocks| blocks.ids()[row]);
+            (arms[usize::from(study.assignment()[row])].rows[0], block)
+        };
+        let folds = Folds::stratified(study.units(), self.folds, context.seed(), stratum)?;
+        let predictions = self.outcomes(&standard, &folds, &context)?;
+        let stage = context.stage("propensity", 0);
+        let propensities = match &self.propensity {
+            Some(learner) => standard.propensities(learner, &stage)?,
+            None => standard.propensities(&self.outcome, &stage)?,
+        };
+        let scores = Scores {
+            floors: overlap::floors(study),
+            arms,
+            everyone: Pool::everyone(study),
+            study: study.clone(),
+            outcome: standard.outcome().to_vec(),
+            scale,
+            folds,
+            predictions,
+            propensities,
+        };
+        scores.centered()
+    }
+
+    /// Each row's predicted outcome under each arm, from the other folds.
+    fn outcomes(&self, study: &Study, folds: &Folds, context: &Context) -> Result<Array2<f64>> {
+        /// How many rows the folds' models are compared on.
+        const REFERENCE: usize = 2_000;
+        let sample = study.outcome_sample()?;
+        let reference: Vec<_> =
+            (0..study.rows()).step_by(study.rows().div_ceil(REFERENCE)).collect();
+        let predict = |fold: &Fold, context: &Context| {
+            let x = study.covariates().subset(&[&fold.held_out[..], &reference].concat())?;
+            let mut all = Array2::zeros((x.rows(), study.arms().count()));
+            for (arm, mut column) in all.columns_mut().into_iter().enumerate() {
+                let rows = rows_to_fit(study, fold, arm)?;
+                let model =
+                    self.outcome.fit(&sample.subset(&rows)?, &context.stage("arm", rows[0]))?;
+                column.assign(&model.predict_checked(&x)?);
+            }
+            // A fold's level is low just when its own outcomes are high. That cancels in an
+            // average but would inflate the standard error, so the folds share one level.
+            let (held_out, common) = all.view().split_at(Axis(0), fold.held_out.len());
+            Ok(&held_out - common.sum_axis(Axis(0)) / reference.len() as f64)
+        };
+        folds.cross_fit(context, predict)
+    }
+}
+
+fn rows_to_fit(study: &Study, fold: &Fold, arm: usize) -> Result<Vec<usize>> {
+    let usable =
+        |&row: &usize| usize::from(study.assignment()[row]) == arm && study.weight(row) > 0.0;
+    let rows: Vec<_> = fold.training.iter().copied().filter(usable).collect();
+    if rows.is_empty() {
+        let label = &study.arms().labels()[arm];
+        return Err(Error::TooFew(format!(
+            "arm `{label}` has too few rows or clusters to hold any out"
+        )));
+    }
+    Ok(rows)
+}
+
+/// Cross-fitted doubly robust scores: for each row, a noisy but unbiased view of its effects.
+///
+/// Fit them once. Average effects, subgroups, tests and targeting are then cheap. They are valid in
+/// a randomised study whatever the learner. In an observational study they need every confounder
+/// among the covariates, and both the outcomes and the propensities to be learned well.
+#[derive(Clone, Debug)]
+pub struct Scores {
+    pub(crate) study: Study,
+    /// The outcome on `scale`, as `predictions` are.
+    pub(crate) outcome: Vec<f64>,
+    pub(crate) scale: Scale,
+    pub(crate) folds: Folds,
+    pub(crate) predictions: Array2<f64>,
+    propensities: Array2<f64>,
+    /// The least that each arm's propensity counts as in a denominator; 0 where it is known.
+    floors: Array1<f64>,
+    pub(crate) arms: Vec<Pool>,
+    pub(crate) everyone: Pool,
+}
+
+impl Scores {
+    /// Cross-fits over five folds with seed 0. [`CrossFit`] has the settings.
+    pub fn cross_fit(study: &Study, learner: &impl Learner) -> Result<Self> {
+        CrossFit::new(learner).fit(study)
+    }
+
+    /// Moves each arm's predictions so that its weighted residuals add up to zero. Inverse
+    /// probability weights then act as if normalised, and the outcome's origin cannot matter.
+    fn centered(mut self) -> Result<Self> {
+        for arm in 0..self.arms.len() {
+            let weight = |row| self.propensity(row, arm).recip();
+            let level = self.arms[arm].mean(&self.study, |row| self.residual(row), weight)?.value;
+            self.predictions.column_mut(arm).mapv_inplace(|prediction| prediction + level);
+        }
+        Ok(self)
+    }
+
+    /// The study that was scored.
+    pub fn study(&self) -> &Study {
+        &self.study
+    }
+
+    /// The folds that were held out.
+    pub fn folds(&self) -> &Folds {
+        &self.folds
+    }
+
+    /// Each row's probability of each arm, known or estimated.
+    pub fn propensities(&self) -> ArrayView2<'_, f64> {
+        self.propensities.view()
+    }
+
+    /// Each row's predicted outcome under each arm.
+    pub fn predicted_outcomes(&self) -> Array2<f64> {
+        self.predictions.mapv(|prediction| self.scale.restore(prediction))
+    }
+
+    /// The scores in the outcome's units, with a column for each treatment against the control.
+    /// Their weighted mean is the [average effect](Self::average_effect), and they fail as it does.
+    pub fn values(&self) -> Result<Array2<f64>> {
+        self.require_overlap(Estimand::Everyone)?;
+        let mut arms = self.predictions.clone();
+        for row in 0..arms.nrows() {
+            let arm = self.arm(row);
+            arms[[row, arm]] += self.residual(row) / self.propensity(row, arm);
+        }
+        Ok((&arms.slice(s![.., 1..]) - &arms.slice(s![.., ..1])) * self.scale.unit)
+    }
+
+    pub(crate) fn arm(&self, row: usize) -> usize {
+        self.study.assignment()[row].into()
+    }
+
+    pub(crate) fn propensity(&self, row: usize, arm: usize) -> f64 {
+        self.propensities[[row, arm]].max(self.floors[arm])
+    }
+
+    /// A row's outcome less its own arm's prediction, on the standard scale.
+    pub(crate) fn residual(&self, row: usize) -> f64 {
+        self.outcome[row] - self.predictions[[row, self.arm(row)]]
+    }
+
+    /// A row's predicted outcome under `arm` less that under the control, on the standard scale.
+    pub(crate) fn predicted_effect(&self, row: usize, arm: usize) -> f64 {
+        self.predictions[[row, arm]] - self.predictions[[row, 0]]
+    }
+}
