@@ -1,1 +1,29 @@
-//! Honest regression and causal forests on one binned tree engine.
+//! Forests on one binned tree engine: ordinary and honest regression forests, class
+//! probabilities, and the honest causal forest.
+//!
+//! Covariates are binned once, a byte to a cell, and every tree, stage and fold shares the result.
+//! Categories split as sets of levels, and missing values learn which way to go.
+//!
+//! ```
+//! use ceteris_core::{Context, Learner, Sample};
+//! use ceteris_forest::Forest;
+//! use ndarray::{Array2, array};
+//!
+//! let x = Array2::from_shape_fn((400, 1), |(row, _)| row as f64);
+//! let y = x.column(0).mapv(|x| f64::from(x >= 200.0));
+//! let model = Forest::default().fit(&Sample::new(&x, y)?, &Context::new(7))?;
+//! assert_eq!(model.predict(array![[10.0], [390.0]])?, array![0.0, 1.0]);
+//! # Ok::<(), ceteris_core::Error>(())
+//! ```
+
+mod causal;
+mod engine;
+mod importance;
+mod little_bags;
+mod regression;
+
+pub use causal::{CausalForest, CausalForestModel, EffectEstimates, OutOfBag};
+pub use engine::bagging::Honesty;
+pub use engine::binning::{Binned, Binning, Lane};
+pub use importance::Importance;
+pub use regression::{Forest, ForestModel};

@@ -1,1 +1,26 @@
-//! Meta-learners for conditional treatment effects over any base learner.
+//! Meta-learners, which turn any way of regressing into a way of learning conditional effects.
+//!
+//! ```
+//! use ceteris_core::{EffectLearner, EffectModel, Study};
+//! use ceteris_forest::Forest;
+//! use ceteris_learners::XLearner;
+//! use ndarray::{Array2, array};
+//!
+//! let x = Array2::from_shape_fn((1000, 1), |(row, _)| row as f64);
+//! let treated = (0..1000).map(|row| row % 2 == 1);
+//! let outcome = (0..1000).map(|row| f64::from(row % 2 == 1 && row >= 500));
+//! let study = Study::builder(&x, treated, outcome).randomized().build()?;
+//!
+//! let model = XLearner::new(Forest::default()).seed(7).fit(&study)?;
+//! let effects = model.predict(array![[100.0], [900.0]])?;
+//! assert_eq!(effects.only()?, array![0.0, 1.0]);
+//! # Ok::<(), ceteris_core::Error>(())
+//! ```
+
+mod drivers;
+mod meta;
+
+pub use drivers::drivers;
+pub use meta::s::{SLearner, SModel};
+pub use meta::t::{TLearner, TModel};
+pub use meta::x::{Blend, XLearner, XModel};

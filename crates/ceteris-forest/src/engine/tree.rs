@@ -1,0 +1,250 @@
+//! The layout of a tree, and the traversal that takes rows to its leaves.
+
+use serde::{Deserialize, Serialize};
+
+use super::binning::Binned;
+
+/// A set of codes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeSet([u64; 4]);
+
+impl CodeSet {
+    pub fn insert(&mut self, code: u8) {
+        self.0[usize::from(code / 64)] |= 1 << (code % 64);
+    }
+
+    #[inline]
+    pub fn contains(&self, code: u8) -> bool {
+        self.0[usize::from(code / 64)] >> (code % 64) & 1 == 1
+    }
+
+    pub fn complement(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+/// The codes that go to the right child.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Test {
+    Above(u8),
+    In(Box<CodeSet>),
+}
+
+/// A question about one lane.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split {
+    pub lane: u16,
+    pub test: Test,
+}
+
+/// Eight bytes. The children are `left` and `left + 1`. A leaf is its own left child and has a
+/// cut that no code exceeds, so a row can step past it without a test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(8))]
+struct Node {
+    left: u32,
+    lane: u16,
+    cut: u8,
+    is_set: bool,
+}
+
+/// A binary tree in flat arrays, in breadth-first order. Leaves are numbered in that order too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Vec<Option<Split>>", try_from = "Vec<Option<Split>>")]
+pub struct Tree {
+    /// Never empty, and every child is in range.
+    nodes: Vec<Node>,
+    /// For a leaf its number, and for a split on a set its position in `sets`.
+    slots: Vec<u32>,
+    sets: Vec<CodeSet>,
+    /// Every node's lane is below this, unless the tree is a single leaf.
+    lanes: usize,
+}
+
+impl Tree {
+    /// Lays out the tree that `expand` describes, and lists what stands for each leaf.
+    pub fn build<T: Copy>(
+        root: T,
+        mut expand: impl FnMut(T) -> Option<(Split, [T; 2])>,
+    ) -> (Self, Vec<T>) {
+        let mut tree = Self { nodes: Vec::new(), slots: Vec::new(), sets: Vec::new(), lanes: 0 };
+        let (mut queue, mut leaves) = (vec![root], Vec::new());
+        while let Some(&item) = queue.get(tree.nodes.len()) {
+            let mut node =
+                Node { left: tree.nodes.len() as u32, lane: 0, cut: u8::MAX, is_set: false };
+            let mut slot = leaves.len();
+            if let Some((Split { lane, test }, children)) = expand(item) {
+                (node.left, node.lane, slot) = (queue.len() as u32, lane, tree.sets.len());
+                tree.lanes = tree.lanes.max(usize::from(lane) + 1);
+                queue.extend(children);
+                match test {
+                    Test::Above(cut) => node.cut = cut,
+                    Test::In(set) => {
+                        node.is_set = true;
+                        tree.sets.push(*set);
+                    }
+                }
+            } else {
+                leaves.push(item);
+            }
+            tree.nodes.push(node);
+            tree.slots.push(slot as u32);
+        }
+        tree.nodes.shrink_to_fit();
+        tree.slots.shrink_to_fit();
+        (tree, leaves)
+    }
+
+    pub fn leaves(&self) -> usize {
+        self.nodes.len().div_ceil(2)
+    }
+
+    /// A node's children, unless it is a leaf. The root is node 0, and children follow parents.
+    #[inline]
+    pub fn children(&self, node: usize) -> Option<[usize; 2]> {
+        let left = self.nodes[node].left as usize;
+        (left != node).then_some([left, left + 1])
+    }
+
+    /// A node's question and children, unless it is a leaf.
+    #[inline]
+    pub fn split(&self, node: usize) -> Option<(Split, [usize; 2])> {
+        let children = self.children(node)?;
+        let Node { lane, cut, is_set, .. } = self.nodes[node];
+        let set = || Test::In(Box::new(self.sets[self.slots[node] as usize]));
+        Some((Split { lane, test: if is_set { set() } else { Test::Above(cut) } }, children))
+    }
+
+    /// The number of the leaf at this node.
+    #[inline]
+    pub fn leaf(&self, node: usize) -> usize {
+        self.slots[node] as usize
+    }
+
+    /// A value for every node, given one for each leaf and a way to join two children's.
+    pub fn fold_up<T: Copy + Default>(
+        &self,
+        of_leaf: impl Fn(usize) -> T,
+        join: impl Fn(T, T) -> T,
+    ) -> Vec<T> {
+        let mut values = vec![T::default(); self.nodes.len()];
+        for node in (0..self.nodes.len()).rev() {
+            values[node] = match self.children(node) {
+                Some([left, right]) => join(values[left], values[right]),
+                None => of_leaf(self.leaf(node)),
+            };
+        }
+        values
+    }
+
+    /// Removes each split that has no filled leaf on one side, and lists the old number of each
+    /// leaf that remains.
+    pub fn pruned(&self, is_filled: impl Fn(usize) -> bool) -> (Self, Vec<usize>) {
+        let filled = self.fold_up(is_filled, |left, right| left | right);
+        let descend = |mut node: usize| {
+            while let Some([left, right]) =
+                self.children(node).filter(|c| !c.iter().all(|&c| filled[c]))
+            {
+                node = if filled[left] { left } else { right };
+            }
+            node
+        };
+        let expand =
+            |node| self.split(node).map(|(split, children)| (split, children.map(descend)));
+        let (tree, nodes) = Self::build(descend(0), expand);
+        (tree, nodes.into_iter().map(|node| self.leaf(node)).collect())
+    }
+
+    /// Appends to `leaves` the leaf of each of `rows`.
+    pub fn route(&self, binned: &Binned, rows: &[u32], leaves: &mut Vec<u32>) {
+        let start = leaves.len();
+        leaves.resize(start + rows.len(), 0);
+        if self.nodes.len() == 1 {
+            return;
+        }
+        let last_row = rows.iter().fold(0, |last, &row| last.max(row)) as usize;
+        assert!(self.lanes <= binned.stride() && (rows.is_empty() || last_row < binned.rows()));
+        for (rows, leaves) in rows.chunks(BATCH).zip(leaves[start..].chunks_mut(BATCH)) {
+            // SAFETY: the lanes and the rows were just checked, and `leaves` holds zeros.
+            unsafe {
+                if self.sets.is_empty() {
+                    self.descend::<false>(binned, rows, leaves);
+                } else {
+                    self.descend::<true>(binned, rows, leaves);
+                }
+            }
+            leaves.iter_mut().for_each(|node| *node = self.slots[*node as usize]);
+        }
+    }
+
+    /// Moves each row from node `at` down to its leaf's node.
+    ///
+    /// The rows take a few steps each in turn, and those that have arrived drop out. No branch
+    /// depends on the data, so the processor overlaps many rows' loads.
+    ///
+    /// # Safety
+    /// `binned` must have these rows and this tree's lanes, and `at` must hold nodes.
+    #[inline(never)]
+    unsafe fn descend<const SETS: bool>(&self, binned: &Binned, rows: &[u32], at: &mut [u32]) {
+        const STEPS: usize = 3;
+        let (codes, stride) = (binned.codes(), binned.stride());
+        let mut moving: [u8; BATCH] = const {
+            let (mut all, mut i) = ([0; BATCH], 0);
+            while i < BATCH {
+                all[i] = i as u8;
+                i += 1;
+            }
+            all
+        };
+        let mut count = rows.len().min(at.len()).min(BATCH);
+        while count > 0 {
+            let mut kept = 0;
+            for turn in 0..count {
+                let position = moving[turn % BATCH];
+                // SAFETY: positions are below the lengths of `rows` and `at`; nodes and their
+                // children are in range by construction; the caller vouches for rows and lanes.
+                unsafe {
+                    let row = *rows.get_unchecked(usize::from(position)) as usize;
+                    let cells = codes.get_unchecked(row * stride..);
+                    let at = at.get_unchecked_mut(usize::from(position));
+                    let (mut index, mut previous) = (*at, *at);
+                    for _ in 0..STEPS {
+                        let node = self.nodes.get_unchecked(index as usize);
+                        let code = *cells.get_unchecked(usize::from(node.lane));
+                        let mut right = code > node.cut;
+                        if SETS {
+                            let slot =
+                                self.slots.get_unchecked(index as usize) * u32::from(node.is_set);
+                            right |=
+                                node.is_set & self.sets.get_unchecked(slot as usize).contains(code);
+                        }
+                        (previous, index) = (index, node.left + u32::from(right));
+                    }
+                    *at = index;
+                    moving[kept % BATCH] = position;
+                    kept += usize::from(index != previous);
+                }
+            }
+            count = kept;
+        }
+    }
+}
+
+/// The rows that descend together.
+const BATCH: usize = 256;
+
+impl From<Tree> for Vec<Option<Split>> {
+    fn from(tree: Tree) -> Self {
+        (0..tree.nodes.len()).map(|node| tree.split(node).map(|(split, _)| split)).collect()
+    }
+}
+
+impl TryFrom<Vec<Option<Split>>> for Tree {
+    type Error = &'static str;
+
+    fn try_from(splits: Vec<Option<Split>>) -> Result<Self, Self::Error> {
+        let (count, mut splits) = (splits.len(), splits.into_iter());
+        let (tree, _) = Self::build((), |()| splits.next().flatten().map(|split| (split, [(); 2])));
+        if tree.nodes.len() == count { Ok(tree) } else { Err("a tree's nodes do not join up") }
+    }
+}
