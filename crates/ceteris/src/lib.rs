@@ -14,6 +14,10 @@ pub use ceteris_core::*;
 
 /// Everything that the usual workflows need, for a glob import.
 pub mod prelude {
+    pub use ceteris_blocking::{
+        Balance, Distance, FullMatching, RandomizationTest, ThresholdBlocking, blocked_estimate,
+        post_stratified_estimate,
+    };
     pub use ceteris_core::{
         Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
         Sample, Study,

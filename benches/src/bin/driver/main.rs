@@ -1,3 +1,19 @@
 //! Runs one library call on files and prints its timing as JSON, for measurement beside peers.
 
-fn main() {}
+mod block;
+
+use clap::Parser;
+
+/// Runs one library call on files and prints its timing as JSON.
+#[derive(Parser)]
+enum Command {
+    Block(block::Block),
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let report = match Command::parse() {
+        Command::Block(command) => command.run()?,
+    };
+    println!("{report}");
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! The blocked difference in means, with a variance that is conservative for any mix of block sizes.
+
+use std::hash::Hash;
+
+use ceteris_core::{Covariance, Error, Estimates, Groups, Result, Study, check};
+use ndarray::{Array1, Array2, Axis, s};
+
+use crate::design::{Design, Unit, cells};
+
+/// The average effect of each treatment on the units of a randomised study: the differences in means
+/// within blocks, weighted by block size. A study without blocks is one block.
+///
+/// The estimate is unbiased over the randomisation, and its variance errs upwards. With weights or
+/// clusters of unequal size each arm's mean is a ratio, and both statements hold in large samples.
+///
+/// # Errors
+/// If the study is not randomised, a block lacks an arm or mixes probabilities, or there is only one
+/// block and an arm has a single unit.
+pub fn blocked_estimate(study: &Study) -> Result<Estimates> {
+    estimate(study, &Design::of(study)?)
+}
+
+/// The [`blocked_estimate`] of an experiment that was not blocked, within the strata of equal `keys`.
+///
+/// The strata must not depend on treatment or outcomes. The variance is conditional on the number
+/// of units that fell in each stratum and arm.
+///
+/// # Errors
+/// As [`blocked_estimate`], and if the study has blocks or a stratum divides a cluster.
+pub fn post_stratified_estimate<K: Hash + Eq>(
+    study: &Study,
+    keys: impl IntoIterator<Item = K>,
+) -> Result<Estimates> {
+    if study.blocks().is_some() {
+        return Err(Error::Design("the study was blocked; use `blocked_estimate`".into()));
+    }
+    let strata = Groups::new(keys);
+    check::length("strata", strata.rows(), study.rows())?;
+    estimate(study, &Design::within(study, Some(&strata), "stratum")?)
+}
+
+/// Each arm's mean outcome, and the total weight that it stands for.
+struct Means {
+    values: Array1<f64>,
+    masses: Array1<f64>,
+}
+
+impl Means {
+    fn new(design: &Design) -> Self {
+        let (mut totals, mut masses) = (Array1::zeros(design.arms), Array1::zeros(design.arms));
+        for block in design.blocks() {
+            for cell in cells(block) {
+                let factor = block.len() as f64 / cell.len() as f64;
+                for unit in cell {
+                    totals[unit.arm] += factor * unit.total;
+                    masses[unit.arm] += factor * unit.mass;
+                }
+            }
+        }
+        Self { values: totals / &masses, masses }
+    }
+
+    /// The unit's part in the error of its arm's mean, before its block's factor.
+    fn residual(&self, unit: &Unit) -> f64 {
+        (unit.total - self.values[unit.arm] * unit.mass) / self.masses[unit.arm]
+    }
+
+    fn mean_residual(&self, cell: &[Unit]) -> f64 {
+        cell.iter().map(|unit| self.residual(unit)).sum::<f64>() / cell.len() as f64
+    }
+}
+
+fn estimate(study: &Study, design: &Design) -> Result<Estimates> {
+    let means = Means::new(design);
+    let effects = &means.values.slice(s![1..]) - means.values[0];
+    let (small, large) = divide(design);
+    let (mut matrix, between_freedom) = between_blocks(&small, &means, &effects)?;
+    let within = within_blocks(&large, &means);
+    let degrees_of_freedom = Array1::from_shape_fn(effects.len(), |t| {
+        satterthwaite(&[(matrix[[t, t]], between_freedom), within[0], within[t + 1]])
+    });
+    matrix += within[0].0;
+    matrix.diag_mut().iter_mut().zip(&within[1..]).for_each(|(variance, own)| *variance += own.0);
+    let labels = study.arms().treatments().to_vec();
+    Estimates::new("average effect", labels, effects, Covariance { matrix, degrees_of_freedom })
+}
+
+/// The blocks whose variance must be judged from the spread between them, and the rest.
+///
+/// The first are those with a lone unit in some arm, and as many of the next smallest as it takes
+/// for none to hold half of their units.
+fn divide(design: &Design) -> (Vec<&[Unit]>, Vec<&[Unit]>) {
+    let (mut small, mut large): (Vec<_>, Vec<_>) =
+        design.blocks().partition(|block| cells(block).any(|cell| cell.len() < 2));
+    large.sort_by_key(|block| std::cmp::Reverse(block.len()));
+    let (mut units, mut largest) = extent(&small);
+    while units > 0
+        && 2 * largest >= units
+        && let Some(block) = large.pop()
+    {
+        (units, largest) = (units + block.len(), largest.max(block.len()));
+        small.push(block);
+    }
+    (small, large)
+}
+
+/// The units in all the blocks, and in the largest.
+fn extent(blocks: &[&[Unit]]) -> (usize, usize) {
+    blocks
+        .iter()
+        .fold((0, 0), |(units, largest), block| (units + block.len(), largest.max(block.len())))
+}
+
+/// Neyman's variance of each arm's mean over `blocks`, with its degrees of freedom.
+fn within_blocks(blocks: &[&[Unit]], means: &Means) -> Vec<(f64, f64)> {
+    let mut variances = vec![0.0; means.values.len()];
+    // What each cell would add if all had the same spread: steadier than what it does add.
+    let mut shares = vec![Vec::new(); variances.len()];
+    for block in blocks {
+        for (arm, cell) in cells(block).enumerate() {
+            let (count, centre) = (cell.len() as f64, means.mean_residual(cell));
+            let squares: f64 =
+                cell.iter().map(|unit| (means.residual(unit) - centre).powi(2)).sum();
+            let share = (block.len() as f64).powi(2) / count;
+            variances[arm] += share * squares / (count - 1.0);
+            shares[arm].push((share, count - 1.0));
+        }
+    }
+    variances.into_iter().zip(shares.iter().map(|shares| satterthwaite(shares))).collect()
+}
+
+/// The covariance that `blocks` add to the effects, from the spread of their own estimates
+/// (Pashley and Miratrix, arXiv:1710.10342), with its degrees of freedom.
+fn between_blocks(
+    blocks: &[&[Unit]],
+    means: &Means,
+    effects: &Array1<f64>,
+) -> Result<(Array2<f64>, f64)> {
+    if blocks.len() == 1 {
+        let problem = "an arm has a single unit, so the variance cannot be estimated";
+        return Err(Error::TooFew(problem.into()));
+    }
+    if blocks.is_empty() {
+        return Ok((Array2::zeros((effects.len(), effects.len())), 0.0));
+    }
+    // Each block's estimate less the overall one, divided by the number of units in the study.
+    let mut terms = Array2::zeros((blocks.len(), effects.len()));
+    for (block, mut terms) in blocks.iter().zip(terms.rows_mut()) {
+        let mut residuals = cells(block).map(|cell| means.mean_residual(cell));
+        let control = residuals.next().unwrap_or(0.0);
+        terms.iter_mut().zip(residuals).for_each(|(term, treated)| *term = treated - control);
+    }
+    let sizes = Array1::from_iter(blocks.iter().map(|block| block.len() as f64));
+    let ((units, largest), count) = (extent(blocks), blocks.len() as f64);
+    let m = units as f64;
+    let factors = if 2 * largest < units {
+        terms -= &(sizes.dot(&terms) / m);
+        let factors = sizes.mapv(|size| size * size / (m - 2.0 * size));
+        &factors * (m * m / (m + factors.sum()))
+    } else {
+        // These are all the blocks, and one dominates. The plain spread of their shares of the
+        // estimate is conservative whatever their sizes.
+        terms = (terms + effects / m) * sizes.insert_axis(Axis(1));
+        terms -= &(terms.sum_axis(Axis(0)) / count);
+        Array1::from_elem(blocks.len(), count / (count - 1.0))
+    };
+    Ok((ceteris_core::linalg::gram(terms.view(), factors.as_slice()), count - 1.0))
+}
+
+/// The degrees of freedom of a sum of independent `(variance, degrees of freedom)`.
+fn satterthwaite(parts: &[(f64, f64)]) -> f64 {
+    let total: f64 = parts.iter().map(|part| part.0).sum();
+    if total <= 0.0 {
+        return parts.iter().map(|part| part.1).sum();
+    }
+    let used = parts.iter().filter(|part| part.0 > 0.0);
+    used.map(|(variance, freedom)| (variance / total).powi(2) / freedom).sum::<f64>().recip()
+}
