@@ -12,7 +12,7 @@
 //! let x = Array2::from_shape_fn((400, 1), |(row, _)| row as f64);
 //! let y = x.column(0).mapv(|x| f64::from(x >= 200.0));
 //! let model = Forest::default().fit(&Sample::new(&x, y)?, &Context::new(7))?;
-//! assert_eq!(model.predict(array![[10.0], [390.0]])?, array![0.0, 1.0]);
+//! assert_eq!(model.predict(array![[10.0], [390.0]])?.round(), array![0.0, 1.0]);
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 

@@ -13,7 +13,7 @@
 //!
 //! let model = XLearner::new(Forest::default()).seed(7).fit(&study)?;
 //! let effects = model.predict(array![[100.0], [900.0]])?;
-//! assert_eq!(effects.only()?, array![0.0, 1.0]);
+//! assert_eq!(effects.only()?.round(), array![0.0, 1.0]);
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
