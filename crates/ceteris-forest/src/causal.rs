@@ -307,6 +307,11 @@ impl EffectEstimates {
         self.std_errors.view()
     }
 
+    /// The half-widths of normal intervals at a `level` such as 0.95, in the shape of the effects.
+    pub fn margins(&self, level: f64) -> Result<Array2<f64>> {
+        Ok(&self.std_errors * Estimate::normal(0.0, 1.0).interval_at(level)?.upper)
+    }
+
     /// One row's estimate for the treatment with this label.
     pub fn at(&self, row: usize, treatment: &str) -> Result<Estimate> {
         check::indices(&[row], self.std_errors.nrows())?;

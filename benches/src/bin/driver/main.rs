@@ -1,6 +1,7 @@
 //! Runs one library call on files and prints its timing as JSON, for measurement beside peers.
 
 mod block;
+mod effects;
 
 use clap::Parser;
 
@@ -8,11 +9,13 @@ use clap::Parser;
 #[derive(Parser)]
 enum Command {
     Block(block::Block),
+    Effects(effects::Effects),
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let report = match Command::parse() {
         Command::Block(command) => command.run()?,
+        Command::Effects(command) => command.run()?,
     };
     println!("{report}");
     Ok(())
