@@ -114,13 +114,10 @@ impl<L: Learner> CausalForest<L> {
         check::within("sample_fraction", sample_fraction, 1e-6..=0.5)?;
         let binned = Binned::of(study.covariates())?;
         let growth = Growth {
-            min_leaf,
-            min_split: 2,
             candidates: candidates.unwrap_or(default_candidates(binned.stride())),
-            max_leaves: None,
             lopsided_penalty: LOPSIDED_PENALTY,
-            directions: vec![0.0; binned.stride()],
             weighted: study.weights().is_some(),
+            ..Growth::new(&binned, min_leaf)
         };
 
         let (study, scale) = study.standardized();

@@ -16,12 +16,14 @@
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
+mod boosting;
 mod causal;
 mod engine;
 mod importance;
 mod little_bags;
 mod regression;
 
+pub use boosting::{Boosting, BoostingModel};
 pub use causal::{CausalForest, CausalForestModel, EffectEstimates, OutOfBag};
 pub use engine::bagging::Honesty;
 pub use engine::binning::{Binned, Binning, Lane};

@@ -140,13 +140,11 @@ impl<'a> Plot<'a> {
         let (lanes, honest) = (self.binned.stride(), honesty != Honesty::None);
         let usual = if honest { default_candidates(lanes) } else { (lanes / 3).max(1) };
         let growth = Growth {
-            min_leaf,
             min_split,
             candidates: candidates.unwrap_or(usual),
-            max_leaves: None,
             lopsided_penalty: if honest { LOPSIDED_PENALTY } else { 0.0 },
-            directions: vec![0.0; lanes],
             weighted: self.sample.weights().is_some(),
+            ..Growth::new(&self.binned, min_leaf)
         };
         let usual = if honesty == Honesty::SplitSample { 0.5 } else { 1.0 };
         Nursery {

@@ -22,7 +22,7 @@ pub mod prelude {
         Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
         Sample, Study,
     };
-    pub use ceteris_forest::{CausalForest, Forest};
+    pub use ceteris_forest::{Boosting, CausalForest, Forest};
     pub use ceteris_inference::{CrossFit, Estimand, Scores, difference_in_means};
     pub use ceteris_learners::{SLearner, TLearner, XLearner};
     pub use ceteris_table::{Csv, Table};

@@ -19,6 +19,7 @@ enum Method {
     S,
     T,
     X,
+    XBoosted,
 }
 
 #[derive(Args)]
@@ -74,6 +75,11 @@ impl Effects {
             Method::S => effects(&SLearner::new(forest), study),
             Method::T => effects(&TLearner::new(forest), study),
             Method::X => effects(&XLearner::new(forest), study),
+            Method::XBoosted => {
+                let boosting = Boosting::default().learning_rate(0.05).early_stopping(None);
+                let learner = XLearner::new(boosting.clone().trees(300));
+                effects(&learner.propensity(boosting.trees(60)), study)
+            }
         }
     }
 }

@@ -36,6 +36,21 @@ pub struct Growth {
     pub weighted: bool,
 }
 
+impl Growth {
+    /// Unweighted growth without limits, from every lane.
+    pub fn new(binned: &Binned, min_leaf: usize) -> Self {
+        Self {
+            min_leaf,
+            min_split: 2,
+            candidates: binned.stride(),
+            max_leaves: None,
+            lopsided_penalty: 0.0,
+            directions: vec![0.0; binned.stride()],
+            weighted: false,
+        }
+    }
+}
+
 /// A grown tree.
 pub struct Grown {
     pub tree: Tree,
