@@ -1,0 +1,5 @@
+//! Reads diagrams and queries from text.
+
+mod diagram;
+mod query;
+mod tokens;
