@@ -26,4 +26,9 @@ pub mod prelude {
     pub use ceteris_inference::{CrossFit, Estimand, Scores, difference_in_means};
     pub use ceteris_learners::{SLearner, TLearner, XLearner};
     pub use ceteris_table::{Csv, Table};
+    pub use ceteris_transport::Verdict::{Identified, NotIdentified};
+    pub use ceteris_transport::{
+        Bootstrap, CausalDiagram, Dataset, ProbabilityTable, Query, Samples, SelectionDiagram,
+        Tables,
+    };
 }

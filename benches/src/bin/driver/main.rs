@@ -2,6 +2,7 @@
 
 mod block;
 mod effects;
+mod identify;
 
 use clap::Parser;
 
@@ -10,12 +11,14 @@ use clap::Parser;
 enum Command {
     Block(block::Block),
     Effects(effects::Effects),
+    Identify(identify::Identify),
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let report = match Command::parse() {
         Command::Block(command) => command.run()?,
         Command::Effects(command) => command.run()?,
+        Command::Identify(command) => command.run()?,
     };
     println!("{report}");
     Ok(())
