@@ -30,6 +30,7 @@ mod groups;
 mod learner;
 pub mod linalg;
 mod sample;
+mod saved;
 mod scale;
 mod schema;
 mod seed;
@@ -51,6 +52,7 @@ pub use folds::{Fold, Folds};
 pub use groups::Groups;
 pub use learner::{Learner, Predictor};
 pub use sample::Sample;
+pub use saved::{Saved, saved_kind};
 pub use scale::Scale;
 pub use schema::{Field, Kind, Rows, Schema};
 pub use seed::{Generator, Seed};
@@ -58,6 +60,8 @@ pub use study::Study;
 pub use study_builder::StudyBuilder;
 pub use text_table::{TextTable, decimals_for};
 pub use variance::Covariance;
+
+saved!(ClassModel<M>);
 
 /// The entries of `values` at `rows`, in that order.
 ///

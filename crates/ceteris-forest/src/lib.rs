@@ -29,3 +29,5 @@ pub use engine::bagging::Honesty;
 pub use engine::binning::{Binned, Binning, Lane};
 pub use importance::Importance;
 pub use regression::{Forest, ForestModel};
+
+ceteris_core::saved!(BoostingModel, CausalForestModel, ForestModel);

@@ -24,3 +24,5 @@ pub use drivers::drivers;
 pub use meta::s::{SLearner, SModel};
 pub use meta::t::{TLearner, TModel};
 pub use meta::x::{Blend, XLearner, XModel};
+
+ceteris_core::saved!(SModel<M>, TModel<C, T>, XModel<E, P>);

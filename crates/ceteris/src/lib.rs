@@ -20,7 +20,7 @@ pub mod prelude {
     };
     pub use ceteris_core::{
         Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
-        Sample, Study,
+        Sample, Saved, Study,
     };
     pub use ceteris_forest::{Boosting, CausalForest, Forest};
     pub use ceteris_inference::{CrossFit, Estimand, Scores, difference_in_means};
