@@ -101,6 +101,7 @@ pub struct Estimates {
     values: Array1<f64>,
     covariance: Array2<f64>,
     degrees_of_freedom: Array1<f64>,
+    cautions: Vec<Option<String>>,
 }
 
 impl Estimates {
@@ -118,7 +119,20 @@ impl Estimates {
         if values.iter().chain(&matrix).any(|value| !value.is_finite()) {
             return Err(Error::Numerical("an estimate or its variance is not finite".into()));
         }
-        Ok(Self { title: title.into(), labels, values, covariance: matrix, degrees_of_freedom })
+        let (title, cautions) = (title.into(), vec![None; labels.len()]);
+        Ok(Self { title, labels, values, covariance: matrix, degrees_of_freedom, cautions })
+    }
+
+    /// Records, for each estimate, any reason why its interval and p-value cannot be trusted.
+    pub fn with_cautions(self, cautions: Vec<Option<String>>) -> Result<Self> {
+        check::length("cautions", cautions.len(), self.labels.len())?;
+        Ok(Self { cautions, ..self })
+    }
+
+    /// For each estimate, any reason why its interval and p-value cannot be trusted. The printed
+    /// table gives the reason in their place.
+    pub fn cautions(&self) -> &[Option<String>] {
+        &self.cautions
     }
 
     /// What is estimated.
@@ -186,16 +200,20 @@ impl fmt::Display for Estimates {
         let decimals = f.precision().or(finest).unwrap_or_default();
         let mut table =
             TextTable::new([self.title(), "estimate", "std. error", "95% interval", "p-value"]);
-        for (label, estimate) in self.iter() {
-            let p = estimate.p_value();
-            table.row([
-                label.to_owned(),
-                format!("{:.decimals$}", estimate.value),
-                format!("{:.decimals$}", estimate.std_error),
-                format!("{:.decimals$}", estimate.interval()),
-                if p < 1e-4 { "<0.0001".into() } else { format!("{p:.4}") },
-            ]);
+        for ((label, estimate), caution) in self.iter().zip(&self.cautions) {
+            let (interval, p) = match (caution, estimate.p_value()) {
+                (Some(caution), _) => (format!("unreliable: {caution}"), String::new()),
+                (None, p) => (format!("{:.decimals$}", estimate.interval()), format_p_value(p)),
+            };
+            let [value, error] =
+                [estimate.value, estimate.std_error].map(|figure| format!("{figure:.decimals$}"));
+            table.row([label.to_owned(), value, error, interval, p]);
         }
         write!(f, "{table}")
     }
+}
+
+/// A p-value to four decimals, or `<0.0001`.
+pub fn format_p_value(p: f64) -> String {
+    if p < 1e-4 { "<0.0001".into() } else { format!("{p:.4}") }
 }

@@ -47,7 +47,7 @@ pub use covariates::{Column, Covariates, IntoCovariates};
 pub use effects::{EffectLearner, EffectModel, Effects, HeldOutEffects};
 pub use encoder::Encoder;
 pub use error::{Error, Result, check};
-pub use estimate::{Estimate, Estimates, Interval};
+pub use estimate::{Estimate, Estimates, Interval, format_p_value};
 pub use folds::{Fold, Folds};
 pub use groups::Groups;
 pub use learner::{Learner, Predictor};

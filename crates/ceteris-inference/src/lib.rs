@@ -14,15 +14,50 @@
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
+mod allocation;
 mod average;
+mod betting;
+mod bootstrap;
+mod checks;
+mod conformal;
+mod curves;
+mod design;
+mod heterogeneity;
 mod linear;
 mod means;
+mod metric;
 mod overlap;
+mod per_treatment;
+mod policy_search;
+mod policy_tree;
+mod projection;
 mod regression;
 mod scores;
+mod sensitivity;
+mod simultaneous;
+mod subgroups;
+mod tails;
+mod targeting;
+mod validation;
 
+pub use allocation::Allocation;
 pub use average::Estimand;
+pub use bootstrap::{Bootstrap, EffectIntervals};
+pub use checks::{Balance, Imbalance, SampleRatio, balance, sample_ratio};
+pub use conformal::{Conformal, ConformalModel, PredictionInterval};
+pub use curves::Curve;
+pub use heterogeneity::HeterogeneityTest;
 pub use means::{
     arm_means, difference_in_means, ratio_difference, regression_adjusted, relative_lift,
 };
+pub use metric::{Method, Metric, MetricEstimate};
+pub use overlap::{ArmOverlap, Overlap};
+pub use per_treatment::PerTreatment;
+pub use policy_tree::{PolicySearch, PolicyTree};
 pub use scores::{CrossFit, Scores};
+pub use sensitivity::Sensitivity;
+pub use simultaneous::Simultaneous;
+pub use subgroups::Subgroups;
+pub use tails::Tails;
+pub use targeting::Targeting;
+pub use validation::Validation;

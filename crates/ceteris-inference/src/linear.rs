@@ -1,8 +1,10 @@
 //! Estimates that carry their influence values, so that they can be combined before their
 //! covariance is taken.
 
-use ceteris_core::{Error, Estimates, Result, Study};
-use ndarray::{Array1, Array2};
+use ceteris_core::{Error, Estimate, Estimates, Result, Study};
+use ndarray::{Array1, Array2, Axis};
+
+use crate::Tails;
 
 /// The most influence values that one table of estimates may need: 2 GB of them.
 const MAX_CELLS: usize = 1 << 28;
@@ -17,6 +19,15 @@ pub(crate) struct Linear {
 }
 
 impl Linear {
+    /// The estimate with its standard error, and what the data show of its tails.
+    pub fn diagnosed(&self, study: &Study) -> Result<(Estimate, Tails)> {
+        let covariance = study.covariance(self.influence.view().insert_axis(Axis(1)))?;
+        let degrees_of_freedom = covariance.degrees_of_freedom[0].min(self.freedom);
+        let std_error = covariance.matrix[[0, 0]].sqrt();
+        let tails = Tails::of(self.influence.view(), study.units(), degrees_of_freedom);
+        Ok((Estimate { value: self.value, std_error, degrees_of_freedom }, tails))
+    }
+
     /// This estimate times a constant.
     pub fn times(self, factor: f64) -> Self {
         Self { value: self.value * factor, influence: self.influence * factor, ..self }
@@ -70,6 +81,12 @@ pub(crate) fn tabulate(
         Array2::from_shape_fn((study.rows(), parts.len()), |(i, j)| parts[j].influence[i]);
     let (values, caps): (Vec<_>, Vec<_>) = parts.into_iter().map(|p| (p.value, p.freedom)).unzip();
     let mut covariance = study.covariance(influence.view())?;
-    covariance.degrees_of_freedom.iter_mut().zip(caps).for_each(|(own, cap)| *own = own.min(cap));
-    Estimates::new(title, labels, values.into(), covariance)
+    let mut cautions = Vec::new();
+    for (j, freedom) in covariance.degrees_of_freedom.iter_mut().enumerate() {
+        *freedom = freedom.min(caps[j]);
+        let tails = Tails::of(influence.column(j), study.units(), *freedom);
+        cautions.push(tails.caution().map(String::from));
+        *freedom = tails.freedom();
+    }
+    Estimates::new(title, labels, values.into(), covariance)?.with_cautions(cautions)
 }

@@ -89,7 +89,7 @@ pub(crate) fn inverse_probability(study: &Study) -> impl Fn(usize) -> f64 {
     move |row| known.map_or(1.0, |p| p[[row, usize::from(study.assignment()[row])]].recip())
 }
 
-fn means(study: &Study, values: &[f64]) -> Result<Vec<Linear>> {
+pub(crate) fn means(study: &Study, values: &[f64]) -> Result<Vec<Linear>> {
     require_room(study, study.arms().count())?;
     let mean = |pool: &Pool| pool.mean(study, |row| values[row], inverse_probability(study));
     Pool::arms(study).iter().map(mean).collect()
@@ -117,7 +117,7 @@ pub(crate) fn lifts(study: &Study, title: &str, mut means: Vec<Linear>) -> Resul
 }
 
 fn require_nonzero(study: &Study, column: &str, arm: &str, mean: &Linear) -> Result<()> {
-    let estimate = tabulate(study, "mean", [(arm, mean.clone())])?.only()?;
+    let (estimate, _) = mean.diagnosed(study)?;
     if estimate.value.abs() > 4.0 * estimate.std_error {
         return Ok(());
     }

@@ -1,6 +1,8 @@
 //! Whether every kind of row could have been in every arm.
 
-use ceteris_core::{Error, Result, Study};
+use std::fmt;
+
+use ceteris_core::{Error, Result, Study, TextTable};
 use ndarray::Array1;
 
 use crate::{Estimand, Scores};
@@ -27,7 +29,79 @@ pub(crate) fn floors(study: &Study) -> Array1<f64> {
     limits(study).mapv(|limit| limit.min(5.0 / (rows.sqrt() * rows.ln())))
 }
 
+/// How well one arm covers the population.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ArmOverlap {
+    /// The arm's label.
+    pub arm: String,
+    /// The least, 1st percentile, median and greatest of all rows' propensities for it.
+    pub propensities: [f64; 4],
+    /// The arm's rows.
+    pub rows: usize,
+    /// How many equally weighted rows they are worth, once reweighted to the population.
+    pub effective_rows: f64,
+    /// The share of the population that has almost no chance of this arm.
+    pub unmatched: f64,
+}
+
+/// How well each arm covers the population. Prints as a table.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Overlap {
+    /// Each arm, the control first.
+    pub arms: Vec<ArmOverlap>,
+}
+
+impl fmt::Display for Overlap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = TextTable::new([
+            "propensity",
+            "least",
+            "1%",
+            "median",
+            "greatest",
+            "rows",
+            "effective",
+            "unmatched",
+        ]);
+        for arm in &self.arms {
+            let spread = arm.propensities.map(|propensity| format!("{propensity:.4}"));
+            let sizes = [
+                arm.rows.to_string(),
+                format!("{:.0}", arm.effective_rows),
+                format!("{:.1}%", 100.0 * arm.unmatched),
+            ];
+            table.row([&arm.arm].into_iter().chain(&spread).chain(&sizes));
+        }
+        write!(f, "{table}")
+    }
+}
+
 impl Scores {
+    /// The spread of each arm's propensities, and what reweighting by them costs.
+    pub fn overlap(&self) -> Overlap {
+        let limits = limits(&self.study);
+        let summary = |(arm, label): (usize, &String)| {
+            let mut sorted = self.propensities().column(arm).to_vec();
+            sorted.sort_unstable_by(f64::total_cmp);
+            let rows = &self.arms[arm].rows;
+            let weights: Array1<f64> = rows
+                .iter()
+                .map(|&row| self.study.weight(row) / self.propensity(row, arm))
+                .collect();
+            ArmOverlap {
+                arm: label.clone(),
+                propensities: [0, 1, 50, 100]
+                    .map(|percent| sorted[(sorted.len() - 1) * percent / 100]),
+                rows: rows.len(),
+                effective_rows: weights.sum().powi(2) / weights.dot(&weights),
+                unmatched: self.unmatched(arm, limits[arm], |_| 1.0),
+            }
+        };
+        Overlap { arms: self.study.arms().labels().iter().enumerate().map(summary).collect() }
+    }
+
     /// The share of a population, given by each row's `membership`, with no counterparts in `arm`.
     fn unmatched(&self, arm: usize, limit: f64, membership: impl Fn(usize) -> f64) -> f64 {
         let (mut unmatched, mut total) = (0.0, 0.0);

@@ -154,6 +154,16 @@ impl Regression {
         Ok(())
     }
 
+    /// Whether every coefficient, and its error, can be estimated.
+    pub fn is_identified(&self) -> bool {
+        self.root.is_square() && !self.saturated
+    }
+
+    /// The coefficient of one column of `x`.
+    pub fn slope(&self, column: usize) -> Linear {
+        self.combination((0..self.coefficients.len()).map(|j| f64::from(j == column + 1)).collect())
+    }
+
     /// The fitted value at each row of `x`.
     pub fn predict(&self, x: ArrayView2<'_, f64>) -> Array1<f64> {
         let slopes = self.coefficients.slice(s![1..]);

@@ -1,7 +1,7 @@
 //! Cross-fitted doubly robust scores.
 
 use ceteris_core::{
-    Context, Error, Fold, Folds, Learner, Predictor, Result, Scale, Study, context_setters,
+    Context, Error, Fold, Folds, Learner, Predictor, Result, Scale, Study, check, context_setters,
 };
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
@@ -151,6 +151,40 @@ impl Scores {
             self.predictions.column_mut(arm).mapv_inplace(|prediction| prediction + level);
         }
         Ok(self)
+    }
+
+    /// The scores of a weighted sum of outcomes, such as revenue less returns, from those of each
+    /// outcome. Nothing is refitted. The studies may differ only in their outcomes.
+    pub fn combine<'a>(terms: impl IntoIterator<Item = (f64, &'a Self)>) -> Result<Self> {
+        let terms: Vec<_> = terms.into_iter().collect();
+        let Some(&(_, first)) = terms.first() else {
+            return Err(Error::setting("outcomes", "give at least one to combine"));
+        };
+        let design = |s: &'a Self| {
+            let study = &s.study;
+            (
+                study.arms(),
+                study.assignment(),
+                study.units(),
+                study.weights(),
+                study.probabilities(),
+            )
+        };
+        let mut outcome = Array1::zeros(first.study.rows());
+        let mut predictions = Array2::zeros(first.predictions.dim());
+        for &(weight, scores) in &terms {
+            check::finite("outcomes' weights", &[weight])?;
+            if design(scores) != design(first) || scores.folds != first.folds {
+                let problem = "scores to combine must share their rows, design, folds and seed";
+                return Err(Error::Design(problem.into()));
+            }
+            outcome.scaled_add(weight, &ndarray::aview1(scores.study.outcome()));
+            predictions.scaled_add(weight * scores.scale.unit, &scores.predictions);
+        }
+        let study = first.study.with_outcome(outcome)?;
+        let (standard, scale) = study.standardized();
+        let (outcome, predictions) = (standard.outcome().to_vec(), predictions / scale.unit);
+        Self { study, outcome, scale, predictions, ..first.clone() }.centered()
     }
 
     /// The study that was scored.

@@ -23,7 +23,9 @@ pub mod prelude {
         Sample, Saved, Study,
     };
     pub use ceteris_forest::{Boosting, CausalForest, Forest};
-    pub use ceteris_inference::{CrossFit, Estimand, Scores, difference_in_means};
+    pub use ceteris_inference::{
+        Conformal, CrossFit, Estimand, PolicySearch, Scores, Targeting, difference_in_means,
+    };
     pub use ceteris_learners::{SLearner, TLearner, XLearner};
     pub use ceteris_table::{Csv, Table};
     pub use ceteris_transport::Verdict::{Identified, NotIdentified};
