@@ -29,6 +29,7 @@ mod performance;
 mod population;
 mod report;
 mod resampled;
+mod structural;
 mod truth;
 
 pub use accuracy::Accuracy;
@@ -41,6 +42,7 @@ pub use performance::{Answer, IntoAnswers, Performance};
 pub use population::{Population, vine_correlation};
 pub use report::{Failures, Figure, Report, ReportRow};
 pub use resampled::Resampled;
+pub use structural::StructuralModel;
 pub use truth::{Simulated, Simulator, Truth};
 
 use ceteris_core::{Error, Result};

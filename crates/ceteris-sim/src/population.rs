@@ -113,16 +113,22 @@ fn schema_of(fields: Vec<Field>) -> Result<Schema> {
     }
 }
 
+/// Drawn values as numbers or, given `labels`, as the categories at those positions.
+pub(crate) fn column(name: &str, labels: Option<&[String]>, values: Vec<f64>) -> Result<Column> {
+    let Some(labels) = labels else { return Ok(Column::numeric(name, values)) };
+    let valid = |code: &f64| code.fract() == 0.0 && (0.0..labels.len() as f64).contains(code);
+    if let Some(row) = values.iter().position(|code| !code.is_nan() && !valid(code)) {
+        return Err(Error::value(name, row, "is not the position of one of the labels"));
+    }
+    let label = |code: &f64| valid(code).then(|| &labels[*code as usize]);
+    Ok(Column::categorical(name, values.iter().map(label)))
+}
+
 /// Drawn columns as covariates that know every label, drawn or not.
 pub(crate) fn covariates(schema: &Schema, columns: Vec<Vec<f64>>) -> Result<Covariates> {
-    let column = |(Field { name, kind }, values): (&Field, Vec<f64>)| {
-        let Kind::Categorical(labels) = kind else { return Ok(Column::numeric(name, values)) };
-        let valid = |code: &f64| code.fract() == 0.0 && (0.0..labels.len() as f64).contains(code);
-        if let Some(row) = values.iter().position(|code| !code.is_nan() && !valid(code)) {
-            return Err(Error::value(name, row, "is not the position of one of the labels"));
-        }
-        let label = |code: &f64| valid(code).then(|| &labels[*code as usize]);
-        Ok(Column::categorical(name, values.iter().map(label)))
+    let column = |(Field { name, kind }, values): (&Field, Vec<f64>)| match kind {
+        Kind::Numeric => column(name, None, values),
+        Kind::Categorical(labels) => column(name, Some(labels), values),
     };
     let columns: Result<Vec<_>> = schema.fields().iter().zip(columns).map(column).collect();
     Covariates::new(columns?)?.conform(schema)

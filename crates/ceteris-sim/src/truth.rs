@@ -88,7 +88,11 @@ impl Truth {
             let arms = check::list(self.arms().labels());
             return Err(Error::column("effects", format!("must compare the arms {arms}")));
         }
-        Ok(&estimated.values() - &self.effects.values())
+        let errors = &estimated.values() - &self.effects.values();
+        if errors.iter().any(|error| error.abs() > check::LARGEST) {
+            return Err(Error::Numerical("an effect's error is too large to square".into()));
+        }
+        Ok(errors)
     }
 
     /// The outcomes seen when each unit gets this arm.
