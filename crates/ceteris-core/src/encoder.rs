@@ -5,11 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Covariates, Error, Kind, Result, Rows, Schema};
 
-/// How one column of the design matrix is made from a covariate.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Term {
-    /// The number itself, or `fill` where it is missing.
-    Value { fill: f64 },
+/// How an [`Encoder`] makes one column of the design matrix from a covariate.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Term {
+    /// The number itself.
+    Value {
+        /// The mean of the values seen, which stands in for a missing one.
+        fill: f64,
+        /// The least value seen.
+        low: f64,
+        /// The greatest value seen.
+        high: f64,
+    },
     /// 1 for this category.
     Level(usize),
     /// 1 where the covariate is missing.
@@ -20,7 +27,7 @@ enum Term {
 ///
 /// A number stays as it is, with its mean in place of missing values. A category gets an indicator
 /// for each level. A covariate that had missing values gets an indicator of them too.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoder {
     schema: Schema,
     terms: Vec<(usize, Term)>,
@@ -44,11 +51,17 @@ impl Encoder {
         let mut terms = Vec::new();
         for (column, field) in x.schema().fields().iter().enumerate() {
             let values = x.values(column);
-            let (sum, count) =
-                values.iter().filter(|v| !v.is_nan()).fold((0.0, 0), |(s, n), v| (s + v, n + 1));
+            let (mut sum, mut count, mut low, mut high) = (0.0, 0, f64::MAX, f64::MIN);
+            for &value in values.iter().filter(|value| !value.is_nan()) {
+                (sum, count) = (sum + value, count + 1);
+                low = if value < low { value } else { low };
+                high = if value > high { value } else { high };
+            }
             match &field.kind {
                 Kind::Numeric => {
-                    terms.push((column, Term::Value { fill: sum / count.max(1) as f64 }))
+                    let (low, high) = if count == 0 { (0.0, 0.0) } else { (low, high) };
+                    let fill = (sum / count.max(1) as f64).clamp(low, high);
+                    terms.push((column, Term::Value { fill, low, high }));
                 }
                 Kind::Categorical(levels) => {
                     terms.extend((first..levels.len()).map(|level| (column, Term::Level(level))));
@@ -78,6 +91,11 @@ impl Encoder {
         self.terms.len()
     }
 
+    /// For each column of the design matrix, its covariate's position and how it is made.
+    pub fn terms(&self) -> &[(usize, Term)] {
+        &self.terms
+    }
+
     /// The name of each column of the design matrix, such as `age` or `region = north`.
     pub fn names(&self) -> Vec<String> {
         let name = |(column, term): &(usize, Term)| {
@@ -101,7 +119,7 @@ impl Encoder {
             let values = x.values(terms[0].0);
             for (_, term) in terms {
                 cells.extend(values.iter().map(|&value| match *term {
-                    Term::Value { fill } if value.is_nan() => fill,
+                    Term::Value { fill, .. } if value.is_nan() => fill,
                     Term::Value { .. } => value,
                     Term::Level(level) => f64::from(value == level as f64),
                     Term::Missing => f64::from(value.is_nan()),

@@ -45,7 +45,7 @@ pub use classes::ClassModel;
 pub use context::{Context, Progress, Step, Task};
 pub use covariates::{Column, Covariates, IntoCovariates};
 pub use effects::{EffectLearner, EffectModel, Effects, HeldOutEffects};
-pub use encoder::Encoder;
+pub use encoder::{Encoder, Term};
 pub use error::{Error, Result, check};
 pub use estimate::{Estimate, Estimates, Interval, format_p_value};
 pub use folds::{Fold, Folds};

@@ -36,7 +36,7 @@ mod backend {
 }
 
 /// Eigenvalues below this share of the largest are rounding error.
-const RANK_CUTOFF: f64 = 1e-12;
+pub const RANK_CUTOFF: f64 = 1e-12;
 
 fn require_square_and_finite(matrix: ArrayView2<'_, f64>) -> Result<()> {
     if matrix.is_square() && matrix.iter().all(|value| value.is_finite()) {

@@ -18,9 +18,14 @@
 //! ```
 
 mod drivers;
+mod linear;
 mod meta;
 
 pub use drivers::drivers;
+pub use linear::logistic::Logistic;
+pub use linear::model::LinearModel;
+pub use linear::regression::{Lasso, LeastSquares, Ridge};
+pub use linear::splines::{SplineModel, Splines};
 pub use meta::s::{SLearner, SModel};
 pub use meta::t::{TLearner, TModel};
 pub use meta::x::{Blend, XLearner, XModel};

@@ -1,0 +1,4 @@
+//! The base learners against closed forms, scikit-learn and known truths.
+
+mod selection;
+mod support;
