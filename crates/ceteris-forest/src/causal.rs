@@ -127,7 +127,7 @@ impl<L: Learner> CausalForest<L> {
         };
         let (mut contrasts, mut bags) = (Vec::new(), Vec::new());
         for (treatment, cases) in centered.iter().enumerate() {
-            let anchor = anchor(cases, study.arms(), treatment)?;
+            let anchor = anchor(cases, study.arms(), treatment + 1)?;
             let nursery = Nursery {
                 binned: &binned,
                 cases,
@@ -162,9 +162,7 @@ fn center(study: &Study, learner: &impl Learner, context: &Context) -> Result<Ve
         check::length("base learner's predictions", means.len(), rows.len())?;
         let mut cases = vec![Case::default(); study.rows()];
         for (row, mean) in rows.into_iter().zip(means) {
-            let [control, treated] = [0, arm].map(|arm| propensities[[row, arm]].max(1e-9));
-            let treatment =
-                if arm_of(row) == arm { control } else { -treated } / (control + treated);
+            let treatment = centered_treatment(study, &propensities, row, arm).unwrap_or(0.0);
             cases[row] = Case {
                 row: row as u32,
                 outcome: on_grid(study.outcome()[row] - mean),
@@ -177,22 +175,54 @@ fn center(study: &Study, learner: &impl Learner, context: &Context) -> Result<Ve
     (1..study.arms().count()).map(one_treatment).collect()
 }
 
-fn anchor(cases: &[Case], arms: &Arms, treatment: usize) -> Result<Anchor> {
+/// A row's indicator of `arm` less its probability, among that arm and the control. `None` for a
+/// row of another arm.
+pub(crate) fn centered_treatment(
+    study: &Study,
+    propensities: &Array2<f64>,
+    row: usize,
+    arm: usize,
+) -> Option<f64> {
+    let [control, treated] = [0, arm].map(|arm| propensities[[row, arm]].max(1e-9));
+    match usize::from(study.assignment()[row]) {
+        0 => Some(-treated / (control + treated)),
+        own => (own == arm).then_some(control / (control + treated)),
+    }
+}
+
+/// Fails unless the covariates leave some of the assignment unexplained, given each row's centred
+/// treatment and weight.
+pub(crate) fn require_overlap(
+    treatments: impl Iterator<Item = (f64, f64)>,
+    arms: &Arms,
+    arm: usize,
+) -> Result<()> {
+    let [mass, treated, squares] =
+        treatments.fold([0.0; 3], |[mass, treated, squares], (w, weight)| {
+            [mass + weight, treated + weight * f64::from(w > 0.0), squares + weight * w * w]
+        });
+    if squares / (treated * (1.0 - treated / mass)) > 0.02 {
+        Ok(())
+    } else {
+        Err(no_overlap(arms, arm))
+    }
+}
+
+fn no_overlap(arms: &Arms, arm: usize) -> Error {
+    Error::Overlap(format!(
+        "the covariates all but determine who is in `{}` and who in `{}`, so the arms have no \
+         comparable units; leave out any covariate that records the treatment",
+        arms.labels()[arm],
+        arms.control()
+    ))
+}
+
+fn anchor(cases: &[Case], arms: &Arms, arm: usize) -> Result<Anchor> {
     let add = |sums: [f64; 5], own: [f64; 5]| std::array::from_fn(|i| sums[i] + own[i]);
     let sums = cases.iter().map(slope_moments).fold([0.0; 5], add);
     check::finite("base learner's predictions", &sums)?;
-    // What the covariates leave unexplained of the assignment, against what there was to explain.
-    let treated: f64 =
-        cases.iter().filter(|c| c.treatment > 0.0).map(|c| f64::from(c.weight)).sum();
-    let unexplained = sums[4] / (treated * (1.0 - treated / sums[0]));
-    Anchor::new(sums).filter(|_| unexplained > 0.02).ok_or_else(|| {
-        Error::Overlap(format!(
-            "the covariates all but determine who is in `{}` and who in `{}`, so the arms have \
-             no comparable units; leave out any covariate that records the treatment",
-            arms.treatments()[treatment],
-            arms.control()
-        ))
-    })
+    require_overlap(cases.iter().map(|c| (c.treatment.into(), c.weight.into())), arms, arm)?;
+    Anchor::new(sums).ok_or_else(|| no_overlap(arms, arm))
 }
 
 impl<L: Learner> EffectLearner for CausalForest<L> {

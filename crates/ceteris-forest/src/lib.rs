@@ -16,13 +16,19 @@
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
+mod bayes;
 mod boosting;
 mod causal;
 mod engine;
 mod importance;
 mod little_bags;
 mod regression;
+mod saved;
 
+pub use bayes::{
+    Bart, BartModel, BayesianCausalForest, BayesianCausalForestModel, Credible, CredibleEffects,
+    Schedule,
+};
 pub use boosting::{Boosting, BoostingModel};
 pub use causal::{CausalForest, CausalForestModel, EffectEstimates, OutOfBag};
 pub use engine::bagging::Honesty;
@@ -30,4 +36,10 @@ pub use engine::binning::{Binned, Binning, Lane};
 pub use importance::Importance;
 pub use regression::{Forest, ForestModel};
 
-ceteris_core::saved!(BoostingModel, CausalForestModel, ForestModel);
+ceteris_core::saved!(
+    BartModel,
+    BayesianCausalForestModel,
+    BoostingModel,
+    CausalForestModel,
+    ForestModel
+);

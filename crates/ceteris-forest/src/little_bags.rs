@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use crate::engine::ensemble::Jury;
+use crate::engine::ensemble::{Jury, in_blocks};
 
 pub(crate) const BAG_SIZE: usize = 2;
 
@@ -48,7 +48,7 @@ pub(crate) fn effects_and_variances(jury: &Jury<'_, 5>, anchor: Anchor) -> Vec<[
     let mut output = vec![[0.0; 2]; jury.binned.rows()];
     // The leaves of a block are kept for the second pass, so many trees mean short blocks.
     let most = ((1 << 21) / jury.members.len()).min(4096);
-    jury.in_blocks(&mut output, most, |block, output| fill_block(jury, anchor, block, output));
+    in_blocks(&mut output, most, |block, output| fill_block(jury, anchor, block, output));
     output
 }
 

@@ -22,7 +22,7 @@ pub mod prelude {
         Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Progress,
         Sample, Saved, Study,
     };
-    pub use ceteris_forest::{Boosting, CausalForest, Forest};
+    pub use ceteris_forest::{Bart, BayesianCausalForest, Boosting, CausalForest, Forest};
     pub use ceteris_inference::{
         Conformal, CrossFit, Estimand, PolicySearch, Scores, Targeting, difference_in_means,
     };

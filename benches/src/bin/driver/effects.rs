@@ -20,6 +20,7 @@ enum Method {
     T,
     X,
     XBoosted,
+    Bcf,
 }
 
 #[derive(Args)]
@@ -75,6 +76,17 @@ impl Effects {
             Method::S => effects(&SLearner::new(forest), study),
             Method::T => effects(&TLearner::new(forest), study),
             Method::X => effects(&XLearner::new(forest), study),
+            Method::Bcf => {
+                let model = BayesianCausalForest::default().fit(study)?;
+                Ok(Box::new(move |x| {
+                    let posterior = model.credible(x, 0.95)?;
+                    Ok(vec![
+                        ("estimate", posterior.effects().only()?.to_owned()),
+                        ("lower", posterior.lower().column(0).to_owned()),
+                        ("upper", posterior.upper().column(0).to_owned()),
+                    ])
+                }))
+            }
             Method::XBoosted => {
                 let boosting = Boosting::default().learning_rate(0.05).early_stopping(None);
                 let learner = XLearner::new(boosting.clone().trees(300));

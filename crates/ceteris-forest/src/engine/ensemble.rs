@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::bagging::{self, Bag, Draw, Honesty};
-use super::binning::Binned;
+use super::binning::{Binned, Binning};
 use super::grower::{Grower, Growth};
 use super::rule::{Case, Rule};
 use super::tree::Tree;
@@ -31,6 +31,13 @@ impl<const N: usize> Member<N> {
     #[inline]
     pub fn leaves(&self) -> &[[f32; N]] {
         self.values.as_chunks().0
+    }
+
+    /// Whether it can predict rows with these bins.
+    pub fn fits(&self, binning: &Binning) -> bool {
+        self.tree.fits(binning.lanes().len())
+            && self.values.len() == N * self.tree.leaves()
+            && self.values.iter().all(|value| value.is_finite())
     }
 }
 
@@ -163,20 +170,6 @@ pub struct Jury<'a, const N: usize> {
 }
 
 impl<const N: usize> Jury<'_, N> {
-    /// Calls `fill` in parallel on blocks of at most `most` rows and their part of `output`.
-    pub fn in_blocks<T: Send>(
-        &self,
-        output: &mut [T],
-        most: usize,
-        fill: impl Fn(Range<usize>, &mut [T]) + Sync,
-    ) {
-        let even = output.len().div_ceil(2 * rayon::current_num_threads());
-        let size = even.clamp(64, most.max(64));
-        let block =
-            |(index, part): (usize, &mut [T])| fill(index * size..index * size + part.len(), part);
-        output.par_chunks_mut(size).enumerate().with_max_len(1).for_each(block);
-    }
-
     /// Lists the rows of `block` that the tree with this number predicts.
     pub fn rows_for(&self, tree: usize, block: Range<usize>, rows: &mut Vec<u32>) {
         let all = block.start as u32..block.end as u32;
@@ -222,8 +215,21 @@ impl<const N: usize> Jury<'_, N> {
 
     /// Adds each tree's leaf to the sums of every row.
     pub fn add_to(&self, sums: &mut [[f64; N]]) {
-        self.in_blocks(sums, 8192, |block, sums| self.add_block(block, sums, |_| ()));
+        in_blocks(sums, 8192, |block, sums| self.add_block(block, sums, |_| ()));
     }
+}
+
+/// Calls `fill` in parallel on blocks of at most `most` rows and their part of `output`.
+pub fn in_blocks<T: Send>(
+    output: &mut [T],
+    most: usize,
+    fill: impl Fn(Range<usize>, &mut [T]) + Sync,
+) {
+    let even = output.len().div_ceil(2 * rayon::current_num_threads());
+    let size = even.clamp(64, most.max(64));
+    let block =
+        |(index, part): (usize, &mut [T])| fill(index * size..index * size + part.len(), part);
+    output.par_chunks_mut(size).enumerate().with_max_len(1).for_each(block);
 }
 
 /// Fails, naming them, if any rows got no prediction.

@@ -206,8 +206,7 @@ impl LevelSearch {
         let head_is_light =
             2.0 * self.ordered[..head].iter().map(|bin| bin.mass).sum::<f32>() < mass;
         let light = if head_is_light { &self.present[..head] } else { &self.present[head..] };
-        let mut set = CodeSet::default();
-        light.iter().for_each(|&(_, code)| set.insert(code));
+        let set: CodeSet = light.iter().map(|&(_, code)| code).collect();
 
         // Sorting noise finds a gain of about 2/π for each level, which would crowd out real
         // splits on other columns.

@@ -23,6 +23,14 @@ impl CodeSet {
     }
 }
 
+impl FromIterator<u8> for CodeSet {
+    fn from_iter<I: IntoIterator<Item = u8>>(codes: I) -> Self {
+        let mut set = Self::default();
+        codes.into_iter().for_each(|code| set.insert(code));
+        set
+    }
+}
+
 /// The codes that go to the right child.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Test {
@@ -97,6 +105,11 @@ impl Tree {
 
     pub fn leaves(&self) -> usize {
         self.nodes.len().div_ceil(2)
+    }
+
+    /// Whether every lane that it splits on is among this many.
+    pub fn fits(&self, lanes: usize) -> bool {
+        self.lanes <= lanes
     }
 
     /// A node's children, unless it is a leaf. The root is node 0, and children follow parents.
