@@ -17,17 +17,22 @@
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
+mod comparison;
 mod drivers;
 mod linear;
 mod meta;
+mod nuisances;
 
+pub use comparison::{Comparison, Loss, ModelScore};
 pub use drivers::drivers;
 pub use linear::logistic::Logistic;
 pub use linear::model::LinearModel;
 pub use linear::regression::{Lasso, LeastSquares, Ridge};
 pub use linear::splines::{SplineModel, Splines};
+pub use meta::orthogonal::{DirectModel, DrLearner, RLearner};
 pub use meta::s::{SLearner, SModel};
 pub use meta::t::{TLearner, TModel};
 pub use meta::x::{Blend, XLearner, XModel};
+pub use nuisances::{ArmMeans, NuisanceLearner, Nuisances, overlap_limits};
 
-ceteris_core::saved!(SModel<M>, TModel<C, T>, XModel<E, P>);
+ceteris_core::saved!(DirectModel<M>, LinearModel, SplineModel, SModel<M>, TModel<C, T>, XModel<E, P>);

@@ -26,7 +26,10 @@ pub mod prelude {
     pub use ceteris_inference::{
         Conformal, CrossFit, Estimand, PolicySearch, Scores, Targeting, difference_in_means,
     };
-    pub use ceteris_learners::{SLearner, TLearner, XLearner};
+    pub use ceteris_learners::{
+        Comparison, DrLearner, Lasso, LeastSquares, Logistic, Nuisances, RLearner, Ridge, SLearner,
+        Splines, TLearner, XLearner,
+    };
     pub use ceteris_table::{Csv, Table};
     pub use ceteris_transport::Verdict::{Identified, NotIdentified};
     pub use ceteris_transport::{

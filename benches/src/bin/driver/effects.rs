@@ -20,6 +20,8 @@ enum Method {
     T,
     X,
     XBoosted,
+    R,
+    Dr,
     Bcf,
 }
 
@@ -75,6 +77,8 @@ impl Effects {
             Method::BreimanForest => regression(&sized(Forest::breiman()), study),
             Method::S => effects(&SLearner::new(forest), study),
             Method::T => effects(&TLearner::new(forest), study),
+            Method::R => effects(&RLearner::new(forest), study),
+            Method::Dr => effects(&DrLearner::new(forest), study),
             Method::X => effects(&XLearner::new(forest), study),
             Method::Bcf => {
                 let model = BayesianCausalForest::default().fit(study)?;

@@ -102,12 +102,13 @@ impl Backfit {
             }
         }
         for (curve, splines) in design.curve_features() {
-            let mut features: Vec<_> = splines.clone().collect();
-            let mut root = curve.bends() * spreads(&features).insert_axis(Axis(1));
+            let features: Vec<_> = splines.clone().collect();
+            let scaled = |root: Array2<f64>| root * spreads(&features).insert_axis(Axis(1));
+            let (bends, line) = (scaled(curve.bends()), scaled(curve.line().insert_axis(Axis(1))));
             // The curve is what bending adds to the best line, which is a component of its own.
-            let slopes = equations.gram.slice(s![curve.feature, splines]).dot(&root);
-            root.push_row((-slopes).view()).map_err(ceteris_core::Error::other)?;
-            features.push(curve.feature);
+            let along = line.t().dot(&equations.gram.slice(s![splines.clone(), splines]));
+            let length = along.dot(&line)[[0, 0]].max(f64::MIN_POSITIVE);
+            let root = &bends - line.dot(&(along.dot(&bends) / length));
             components.push(Component::new(equations, features, &root)?);
         }
         Ok(Self { components, gradient: equations.cross.clone() })

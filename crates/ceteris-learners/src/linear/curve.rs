@@ -1,6 +1,6 @@
 //! A cubic B-spline basis in one covariate.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 const DEGREE: usize = 3;
@@ -79,12 +79,16 @@ impl Curve {
         (first, heights)
     }
 
+    /// The splines' coefficients for the feature itself, which are the control points' places.
+    pub fn line(&self) -> Array1<f64> {
+        let site = |spline: usize| self.knots[spline + 1..][..DEGREE].iter().sum::<f64>();
+        Array1::from_shape_fn(self.width(), site) / DEGREE as f64
+    }
+
     /// The splines' coefficients for a bend at each inner control point, a column for each. The
     /// sum of squares of a curve's bends measures its roughness.
     pub fn bends(&self) -> Array2<f64> {
-        let sites: Vec<_> = (0..self.width())
-            .map(|spline| self.knots[spline + 1..][..DEGREE].iter().sum::<f64>() / DEGREE as f64)
-            .collect();
+        let sites = self.line();
         Array2::from_shape_fn((sites.len(), sites.len() - 2), |(spline, bend)| {
             (sites[spline] - sites[bend + 1]).max(0.0) / (sites[bend + 2] - sites[bend]).sqrt()
         })

@@ -1,10 +1,11 @@
 //! The meta-learners, and the steps that they share.
 
+pub mod orthogonal;
 pub mod s;
 pub mod t;
 pub mod x;
 
-use ceteris_core::{Arms, Context, Learner, Result, Sample, Schema, Study};
+use ceteris_core::{Arms, Context, Learner, Result, Sample, Scale, Schema, Study};
 use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -22,8 +23,14 @@ impl Frame {
     /// The study with a standardised outcome, and the frame that restores its effects.
     pub fn standardize(study: &Study) -> (Study, Self) {
         let (study, scale) = study.standardized();
+        let frame = Self::new(&study, scale);
+        (study, frame)
+    }
+
+    /// The frame of a study whose outcome is fitted on `scale`.
+    pub fn new(study: &Study, scale: Scale) -> Self {
         let (schema, arms) = (study.covariates().schema().clone(), study.arms().clone());
-        (study, Self { schema, arms, unit: scale.unit })
+        Self { schema, arms, unit: scale.unit }
     }
 
     /// Gathers each treatment's standardised effects at `rows` rows, in the outcome's unit.
