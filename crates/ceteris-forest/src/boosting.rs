@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use statrs::function::logistic::{logistic, logit};
 
 use crate::engine::bagging::divide;
-use crate::engine::ensemble::{Jury, MAX_TREES, Member};
+use crate::engine::ensemble::{MAX_TREES, Member};
 use crate::engine::grower::{Grower, Growth};
+use crate::engine::jury::Jury;
+use crate::engine::monotone::{self, Monotone};
 use crate::engine::rule::{Case, Mean, on_grid};
 use crate::importance::Credit;
+use crate::saved::validated;
 use crate::{Binned, Binning, Importance};
 
 /// One cluster in this many is set aside to decide when to stop.
@@ -47,6 +50,7 @@ pub struct Boosting {
     min_leaf: usize,
     sample_fraction: f64,
     patience: Option<usize>,
+    monotone: Monotone,
 }
 
 impl Default for Boosting {
@@ -58,6 +62,7 @@ impl Default for Boosting {
             min_leaf: 20,
             sample_fraction: 1.0,
             patience: Some(20),
+            monotone: Monotone::default(),
         }
     }
 }
@@ -94,6 +99,16 @@ impl Boosting {
         Self { patience, ..self }
     }
 
+    /// Makes predictions never fall as this covariate rises. Trees then have at most 512 leaves.
+    pub fn increasing(self, covariate: impl Into<String>) -> Self {
+        Self { monotone: self.monotone.with(covariate, 1.0), ..self }
+    }
+
+    /// Makes predictions never rise as this covariate rises. Trees then have at most 512 leaves.
+    pub fn decreasing(self, covariate: impl Into<String>) -> Self {
+        Self { monotone: self.monotone.with(covariate, -1.0), ..self }
+    }
+
     /// Grows up to `trees` trees, and keeps those up to the lowest loss on `validation`.
     fn boost(
         &self,
@@ -111,7 +126,10 @@ impl Boosting {
         };
         let mut validation = validation.map(watch).transpose()?;
         let growth = Growth {
-            max_leaves: Some(self.leaves),
+            max_leaves: Some(
+                self.monotone.max_leaves().map_or(self.leaves, |most| most.min(self.leaves)),
+            ),
+            directions: self.monotone.directions(&binning)?,
             weighted: sample.weights().is_some() || link == Link::Logit,
             ..Growth::new(&binned, self.min_leaf)
         };
@@ -138,9 +156,14 @@ impl Boosting {
                 cases.retain(|case| case.weight > 0.0);
             }
             let grown = grower.grow(&mut cases, generator);
+            let (masses, mut values): (Vec<_>, Vec<_>) =
+                grown.leaves.iter().map(|rows| newton_step(&cases[rows.clone()])).unzip();
+            if !self.monotone.is_empty() {
+                monotone::enforce(&grown.tree, &growth.directions, &masses, &mut values);
+            }
             let mut steps = Vec::with_capacity(grown.leaves.len());
-            for rows in grown.leaves {
-                let step = self.learning_rate as f32 * newton_step(&cases[rows.clone()]);
+            for (rows, value) in grown.leaves.into_iter().zip(values) {
+                let step = self.learning_rate as f32 * value as f32;
                 cases[rows].iter().for_each(|case| tally.scores[case.row as usize] += step);
                 steps.push([step]);
             }
@@ -169,8 +192,9 @@ impl Boosting {
     }
 }
 
-/// A leaf's step. One row's worth of shrinkage bounds it where probabilities are near 0 or 1.
-fn newton_step(cases: &[Case]) -> f32 {
+/// A leaf's mass and step. One row's worth of shrinkage bounds the step where probabilities are
+/// near 0 or 1.
+fn newton_step(cases: &[Case]) -> (f64, f64) {
     let (mut sums, mut masses) = ([0.0_f64; 4], [1.0, 0.0, 0.0, 0.0]);
     for four in cases.chunks(4) {
         for (i, case) in four.iter().enumerate() {
@@ -178,7 +202,8 @@ fn newton_step(cases: &[Case]) -> f32 {
             masses[i] += f64::from(case.weight);
         }
     }
-    (sums.iter().sum::<f64>() / masses.iter().sum::<f64>()) as f32
+    let mass = masses.iter().sum();
+    (mass, sums.iter().sum::<f64>() / mass)
 }
 
 /// Adds a tree to the scores of some rows.
@@ -295,6 +320,7 @@ impl Learner for Boosting {
 
 /// Fitted boosted trees. They hold no training rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct BoostingModel {
     binning: Arc<Binning>,
     link: Link,
@@ -302,6 +328,11 @@ pub struct BoostingModel {
     members: Vec<Member<1>>,
     credit: Credit,
 }
+
+validated!(BoostingModel, |model| model.start.is_finite()
+    && !matches!(model.link, Link::Identity(scale) if !scale.restore(1.0).is_finite())
+    && model.credit.fits(&model.binning)
+    && model.members.iter().all(|member| member.fits(&model.binning)));
 
 impl BoostingModel {
     /// The estimated mean, or probability, at each row.

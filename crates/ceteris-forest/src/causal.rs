@@ -1,22 +1,22 @@
 //! The honest causal forest.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ceteris_core::{
-    Arms, Context, Covariates, EffectLearner, EffectModel, Effects, Error, Estimate, Learner,
-    Result, Rows, Schema, Study, check,
+    Arms, Context, Covariates, EffectLearner, Error, Learner, Result, Study, check,
 };
-use ndarray::{Array2, ArrayView2};
-use serde::{Deserialize, Serialize};
+use ndarray::Array2;
 
+use crate::causal_model::Contrast;
 use crate::engine::bagging::Bag;
-use crate::engine::ensemble::{Jury, MAX_TREES, Member, Nursery, require_predictions};
+use crate::engine::ensemble::{MAX_TREES, Nursery};
 use crate::engine::grower::Growth;
 use crate::engine::rule::{Case, Slope, on_grid, slope_moments};
-use crate::importance::Credit;
-use crate::little_bags::{Anchor, BAG_SIZE, effects_and_variances};
-use crate::regression::{LOPSIDED_PENALTY, default_candidates};
-use crate::{Binned, Binning, Forest, Honesty, Importance};
+use crate::little_bags::{Anchor, BAG_SIZE};
+use crate::parts::{Part, Place};
+use crate::regression::{LOPSIDED_PENALTY, default_candidates, default_min_leaf};
+use crate::{Binned, CausalForestModel, Forest, Honesty, Neighborhoods, OutOfBag};
 
 /// The settings of an honest causal forest with local centring (Athey, Tibshirani and Wager 2019).
 ///
@@ -51,14 +51,14 @@ pub struct CausalForest<L = Forest> {
 struct Settings {
     trees: Option<usize>,
     sample_fraction: f64,
-    min_leaf: usize,
+    min_leaf: Option<usize>,
     candidates: Option<usize>,
 }
 
 impl Default for CausalForest {
     fn default() -> Self {
         let settings =
-            Settings { trees: None, sample_fraction: 0.5, min_leaf: 5, candidates: None };
+            Settings { trees: None, sample_fraction: 0.5, min_leaf: None, candidates: None };
         Self { nuisance: None, settings, context: Context::default() }
     }
 }
@@ -79,9 +79,9 @@ impl<L: Learner> CausalForest<L> {
         self
     }
 
-    /// Sets the fewest splitting rows of each arm in a leaf (default 5).
+    /// Sets the fewest splitting rows of each arm in a leaf (default 5, or 5 for each million rows).
     pub fn min_leaf(mut self, rows: usize) -> Self {
-        self.settings.min_leaf = rows;
+        self.settings.min_leaf = Some(rows);
         self
     }
 
@@ -99,16 +99,46 @@ impl<L: Learner> CausalForest<L> {
 
     /// Fits, and also estimates each row's effects from the trees that never saw its cluster.
     pub fn fit_with_out_of_bag(&self, study: &Study) -> Result<(CausalForestModel, OutOfBag)> {
-        let (model, bags) = self.grow(study, &self.context)?;
+        let (model, bags) = self.prepare(study, &self.context)?.grow_all()?;
         let binned = model.binning.apply(study)?;
         let estimates = model.estimates(&binned, |arm| Some((&bags[arm][..], study.units())))?;
         Ok((model, OutOfBag(estimates)))
     }
 
-    fn grow(&self, study: &Study, context: &Context) -> Result<(CausalForestModel, Vec<Vec<Bag>>)> {
-        let Settings { trees, sample_fraction, min_leaf, candidates } = self.settings;
-        let trees = trees.unwrap_or((100_000_000 / study.rows()).clamp(200, 2000));
-        check::within("trees", trees, 1..=MAX_TREES)?;
+    /// Grows only the trees with these numbers, for [`CausalForestModel::merge`] to join to the
+    /// rest. Trees come in pairs, so a part starts at an even number. Every part repeats the
+    /// centring.
+    pub fn fit_part(&self, study: &Study, trees: Range<usize>) -> Result<Part<CausalForestModel>> {
+        let total = self.tree_count(study)?;
+        let mut place = Place::new(trees.clone(), total)?;
+        if !trees.start.is_multiple_of(BAG_SIZE)
+            || !(trees.end == total || trees.end.is_multiple_of(BAG_SIZE))
+        {
+            let problem = format!("come in pairs, which the part {trees:?} would separate");
+            return Err(Error::setting("trees", problem));
+        }
+        let centered = self.prepare(study, &self.context)?;
+        (0..centered.cases.len()).for_each(|treatment| place.record(&centered.nursery(treatment)));
+        Ok(Part { place, model: centered.grow(trees)?.0 })
+    }
+
+    /// Grows the same trees as [`fit`](EffectLearner::fit) for the treatment with this label, and
+    /// keeps the rows in their leaves: the treated and controls on whom each effect rests.
+    pub fn neighborhoods(&self, study: &Study, treatment: &str) -> Result<Neighborhoods> {
+        let treatment = study.arms().treatment(treatment)?;
+        let centered = self.prepare(study, &self.context)?;
+        Neighborhoods::grow::<Slope>(&centered.nursery(treatment), centered.trees)
+    }
+
+    fn tree_count(&self, study: &Study) -> Result<usize> {
+        let trees = self.settings.trees.unwrap_or((100_000_000 / study.rows()).clamp(200, 2000));
+        check::within("trees", trees, 1..=MAX_TREES).map(|()| trees)
+    }
+
+    fn prepare<'a>(&self, study: &'a Study, context: &Context) -> Result<Centered<'a>> {
+        let Settings { sample_fraction, min_leaf, candidates, .. } = self.settings;
+        let (trees, min_leaf) =
+            (self.tree_count(study)?, min_leaf.unwrap_or(default_min_leaf(study.rows())));
         check::within("min_leaf", min_leaf, 1..=Covariates::MAX_ROWS)?;
         check::within("candidates", candidates.unwrap_or(1), 1..=usize::from(u16::MAX))?;
         check::within("sample_fraction", sample_fraction, 1e-6..=0.5)?;
@@ -120,32 +150,73 @@ impl<L: Learner> CausalForest<L> {
             ..Growth::new(&binned, min_leaf)
         };
 
-        let (study, scale) = study.standardized();
-        let centered = match &self.nuisance {
-            Some(learner) => center(&study, learner, context)?,
-            None => center(&study, &Forest::default().trees((trees / 4).max(50)), context)?,
+        let (standardized, scale) = study.standardized();
+        let cases = match &self.nuisance {
+            Some(learner) => center(&standardized, learner, context)?,
+            None => center(&standardized, &Forest::default().trees((trees / 4).max(50)), context)?,
         };
+        let anchor = |(cases, arm): (&Vec<_>, usize)| anchor(cases, study.arms(), arm);
+        Ok(Centered {
+            anchors: cases.iter().zip(1..).map(anchor).collect::<Result<_>>()?,
+            contexts: (0..cases.len())
+                .map(|treatment| context.stage("effect", treatment))
+                .collect(),
+            study,
+            binned,
+            growth,
+            trees,
+            sample_fraction,
+            unit: scale.unit,
+            cases,
+        })
+    }
+}
+
+/// A checked forest and its centred study, ready to grow. Vectors have an entry for each treatment.
+struct Centered<'a> {
+    study: &'a Study,
+    binned: Arc<Binned>,
+    growth: Growth,
+    trees: usize,
+    sample_fraction: f64,
+    unit: f64,
+    cases: Vec<Vec<Case>>,
+    anchors: Vec<Anchor>,
+    contexts: Vec<Context>,
+}
+
+impl Centered<'_> {
+    fn nursery(&self, treatment: usize) -> Nursery<'_> {
+        Nursery {
+            binned: &self.binned,
+            cases: &self.cases[treatment],
+            clusters: self.study.units(),
+            growth: self.growth.clone(),
+            honesty: Honesty::SplitSample,
+            sample_fraction: self.sample_fraction,
+            bag_size: BAG_SIZE,
+            context: &self.contexts[treatment],
+        }
+    }
+
+    fn grow_all(&self) -> Result<(CausalForestModel, Vec<Vec<Bag>>)> {
+        self.grow(0..self.trees)
+    }
+
+    fn grow(&self, trees: Range<usize>) -> Result<(CausalForestModel, Vec<Vec<Bag>>)> {
+        let pairs = trees.start / BAG_SIZE..trees.end.div_ceil(BAG_SIZE);
         let (mut contrasts, mut bags) = (Vec::new(), Vec::new());
-        for (treatment, cases) in centered.iter().enumerate() {
-            let anchor = anchor(cases, study.arms(), treatment + 1)?;
-            let nursery = Nursery {
-                binned: &binned,
-                cases,
-                clusters: study.units(),
-                growth: growth.clone(),
-                honesty: Honesty::SplitSample,
-                sample_fraction,
-                bag_size: BAG_SIZE,
-                context: &context.stage("effect", treatment),
-            };
-            let count = trees.div_ceil(BAG_SIZE);
-            let task = context.task("trees", count * BAG_SIZE);
-            let crop = nursery.grow::<Slope, 5>(0..count, slope_moments, &task)?;
+        for (treatment, &anchor) in self.anchors.iter().enumerate() {
+            let nursery = self.nursery(treatment);
+            let task = nursery.context.task("trees", pairs.len() * BAG_SIZE);
+            let crop = nursery.grow::<Slope, _>(pairs.clone(), &task, |sapling| {
+                Ok(sapling.means(slope_moments))
+            })?;
             contrasts.push(Contrast { anchor, members: crop.members, credit: crop.credit });
             bags.push(crop.bags);
         }
-        let (binning, arms) = (Arc::clone(binned.binning()), study.arms().clone());
-        Ok((CausalForestModel { binning, arms, unit: scale.unit, contrasts }, bags))
+        let (binning, arms) = (Arc::clone(self.binned.binning()), self.study.arms().clone());
+        Ok((CausalForestModel { binning, arms, unit: self.unit, contrasts }, bags))
     }
 }
 
@@ -229,136 +300,10 @@ impl<L: Learner> EffectLearner for CausalForest<L> {
     type Model = CausalForestModel;
 
     fn fit_in(&self, study: &Study, context: &Context) -> Result<CausalForestModel> {
-        Ok(self.grow(study, context)?.0)
+        Ok(self.prepare(study, context)?.grow_all()?.0)
     }
 
     fn context(&self) -> Context {
         self.context.clone()
-    }
-}
-
-/// The forest of one treatment against the control.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Contrast {
-    anchor: Anchor,
-    members: Vec<Member<5>>,
-    credit: Credit,
-}
-
-/// A fitted causal forest. It holds no training rows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CausalForestModel {
-    binning: Arc<Binning>,
-    arms: Arms,
-    unit: f64,
-    contrasts: Vec<Contrast>,
-}
-
-impl CausalForestModel {
-    /// The effects at each row, with standard errors.
-    pub fn estimate(&self, rows: impl Rows) -> Result<EffectEstimates> {
-        self.estimates(&*self.binning.apply(rows)?, |_| None)
-    }
-
-    /// How much each covariate matters to the effect of the treatment with this label.
-    pub fn importance(&self, treatment: &str) -> Result<Importance> {
-        Ok(self.contrasts[self.arms.treatment(treatment)?].credit.importance(self.schema()))
-    }
-
-    fn estimates<'a>(
-        &self,
-        binned: &Binned,
-        out_of_bag: impl Fn(usize) -> Option<(&'a [Bag], &'a ceteris_core::Groups)>,
-    ) -> Result<EffectEstimates> {
-        let mut values = Array2::zeros((binned.rows(), self.contrasts.len()));
-        let mut std_errors = values.clone();
-        for (treatment, Contrast { anchor, members, .. }) in self.contrasts.iter().enumerate() {
-            let jury = Jury { members, binned, out_of_bag: out_of_bag(treatment) };
-            for (row, [effect, variance]) in
-                effects_and_variances(&jury, *anchor).into_iter().enumerate()
-            {
-                values[[row, treatment]] = self.unit * effect;
-                std_errors[[row, treatment]] = self.unit * variance.sqrt();
-            }
-            require_predictions(values.column(treatment).iter().copied())?;
-        }
-        Ok(EffectEstimates { effects: Effects::new(self.arms.clone(), values)?, std_errors })
-    }
-}
-
-impl EffectModel for CausalForestModel {
-    fn schema(&self) -> &Schema {
-        self.binning.schema()
-    }
-
-    fn arms(&self) -> &Arms {
-        &self.arms
-    }
-
-    fn effects(&self, x: &Covariates) -> Result<Array2<f64>> {
-        let binned = self.binning.apply(x)?;
-        let mut effects = Array2::zeros((binned.rows(), self.contrasts.len()));
-        for (Contrast { anchor, members, .. }, mut column) in
-            self.contrasts.iter().zip(effects.columns_mut())
-        {
-            let mut sums = vec![[0.0; 5]; binned.rows()];
-            Jury { members, binned: &binned, out_of_bag: None }.add_to(&mut sums);
-            column
-                .iter_mut()
-                .zip(sums)
-                .for_each(|(effect, sums)| *effect = self.unit * anchor.solve(sums).0);
-            require_predictions(column.iter().copied())?;
-        }
-        Ok(effects)
-    }
-}
-
-/// [`Effects`] with a standard error for each.
-///
-/// The errors measure how the forest varies from sample to sample, not its bias from smoothing.
-/// Intervals built on them cover too seldom where the effect changes quickly.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EffectEstimates {
-    effects: Effects,
-    std_errors: Array2<f64>,
-}
-
-impl EffectEstimates {
-    /// The effects.
-    pub fn effects(&self) -> &Effects {
-        &self.effects
-    }
-
-    /// The standard errors, in the shape of the effects.
-    pub fn std_errors(&self) -> ArrayView2<'_, f64> {
-        self.std_errors.view()
-    }
-
-    /// The half-widths of normal intervals at a `level` such as 0.95, in the shape of the effects.
-    pub fn margins(&self, level: f64) -> Result<Array2<f64>> {
-        Ok(&self.std_errors * Estimate::normal(0.0, 1.0).interval_at(level)?.upper)
-    }
-
-    /// One row's estimate for the treatment with this label.
-    pub fn at(&self, row: usize, treatment: &str) -> Result<Estimate> {
-        check::indices(&[row], self.std_errors.nrows())?;
-        let cell = [row, self.effects.arms().treatment(treatment)?];
-        Ok(Estimate::normal(self.effects.values()[cell], self.std_errors[cell]))
-    }
-}
-
-/// A causal forest's estimates at its own rows, each from the trees that never saw its cluster.
-///
-/// A row's outcome still reaches its estimate faintly, through the centring of other rows, and
-/// estimates at different rows share data. Tests need
-/// [`cross_fit`](ceteris_core::EffectLearner::cross_fit) instead.
-#[derive(Clone, Debug, PartialEq)]
-pub struct OutOfBag(EffectEstimates);
-
-impl std::ops::Deref for OutOfBag {
-    type Target = EffectEstimates;
-
-    fn deref(&self) -> &EffectEstimates {
-        &self.0
     }
 }

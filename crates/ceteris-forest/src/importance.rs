@@ -6,6 +6,7 @@ use ceteris_core::{Result, Schema, TextTable};
 use serde::{Deserialize, Serialize};
 
 use crate::Binning;
+use crate::saved::validated;
 
 /// Each covariate's running total of gain. Integers add up alike in any order, so forests that
 /// were grown in parts merge exactly.
@@ -15,6 +16,10 @@ pub(crate) struct Credit(Vec<u128>);
 impl Credit {
     pub fn new(binning: &Binning) -> Self {
         Self(vec![0; binning.schema().fields().len()])
+    }
+
+    pub fn fits(&self, binning: &Binning) -> bool {
+        self.0.len() == binning.schema().fields().len() && self.0.iter().all(|&own| own >> 96 == 0)
     }
 
     pub fn record(&mut self, binning: &Binning, gains: &[(u16, f32)]) {
@@ -40,10 +45,13 @@ impl Credit {
 /// A split counts in proportion to the rows that reach it, so the many small nodes that fit noise
 /// count for little. The shares describe the fit; they do not test anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Importance {
     schema: Schema,
     shares: Vec<f64>,
 }
+
+validated!(Importance, |own| own.shares.len() == own.schema.fields().len());
 
 impl Importance {
     /// The shares in the order of the covariates. They add up to 1, unless no tree has a split.

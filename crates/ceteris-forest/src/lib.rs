@@ -1,5 +1,5 @@
-//! Forests on one binned tree engine: ordinary and honest regression forests, class
-//! probabilities, and the honest causal forest.
+//! Trees on one binned engine: regression, quantile and causal forests, gradient boosting, BART
+//! and the Bayesian causal forest.
 //!
 //! Covariates are binned once, a byte to a cell, and every tree, stage and fold shares the result.
 //! Categories split as sets of levels, and missing values learn which way to go.
@@ -19,10 +19,15 @@
 mod bayes;
 mod boosting;
 mod causal;
+mod causal_model;
 mod engine;
 mod importance;
 mod little_bags;
+mod neighborhoods;
+mod parts;
+mod quantile;
 mod regression;
+mod ridge;
 mod saved;
 
 pub use bayes::{
@@ -30,16 +35,25 @@ pub use bayes::{
     Schedule,
 };
 pub use boosting::{Boosting, BoostingModel};
-pub use causal::{CausalForest, CausalForestModel, EffectEstimates, OutOfBag};
+pub use causal::CausalForest;
+pub use causal_model::{CausalForestModel, EffectEstimates, OutOfBag};
 pub use engine::bagging::Honesty;
 pub use engine::binning::{Binned, Binning, Lane};
 pub use importance::Importance;
+pub use neighborhoods::Neighborhoods;
+pub use parts::Part;
+pub use quantile::QuantileForestModel;
 pub use regression::{Forest, ForestModel};
+pub use ridge::{RidgeForest, RidgeForestModel};
 
 ceteris_core::saved!(
     BartModel,
     BayesianCausalForestModel,
     BoostingModel,
     CausalForestModel,
-    ForestModel
+    ForestModel,
+    Neighborhoods,
+    Part<M>,
+    QuantileForestModel,
+    RidgeForestModel
 );

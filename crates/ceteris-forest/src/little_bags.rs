@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use crate::engine::ensemble::{Jury, in_blocks};
+use crate::engine::jury::{Jury, in_blocks};
 
 pub(crate) const BAG_SIZE: usize = 2;
 

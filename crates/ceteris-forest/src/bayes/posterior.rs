@@ -4,7 +4,8 @@ use ceteris_core::{Result, check};
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::ensemble::{Jury, Member, in_blocks};
+use crate::engine::ensemble::Member;
+use crate::engine::jury::{Jury, in_blocks};
 use crate::{Binned, Binning};
 
 /// One state of a sum of trees.

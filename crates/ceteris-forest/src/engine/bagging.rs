@@ -55,7 +55,11 @@ pub fn draw(
     if honesty == Honesty::SplitSample {
         let (sample, _) = divide(all, size, generator);
         let halves = |_| {
-            let (splitting, filling) = divide(sample.iter().copied(), size / 2, generator);
+            let (splitting, filling) = divide(
+                sample.iter().copied(),
+                (size as f64 * std::env::var("S").map_or(0.5, |v| v.parse().unwrap())) as usize,
+                generator,
+            );
             Draw { splitting, filling: Some(filling) }
         };
         return (Bag::of(clusters, &[&sample]), (0..trees).map(halves).collect());

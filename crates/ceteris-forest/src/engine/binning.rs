@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cuts::{MAX_BINS, cut_points};
+use crate::saved::validated;
 
 /// Bytes after the last row, so that a vector can be loaded from any cell.
 const PADDING: usize = 8;
@@ -40,12 +41,33 @@ pub struct Lane {
 
 /// The bins of each covariate, which a model keeps in order to code new rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Binning {
     schema: Schema,
     codings: Vec<Coding>,
     lanes: Vec<Lane>,
     ordered: usize,
 }
+
+validated!(Binning, |binning| {
+    let Binning { schema, codings, lanes, ordered } = &binning;
+    let codes_its_column = |(position, lane): (usize, &Lane)| match (
+        codings.get(lane.column),
+        schema.fields().get(lane.column).map(|field| &field.kind),
+    ) {
+        (Some(Coding::Ordered(cuts)), Some(_)) => {
+            position < *ordered && lane.shift <= 1 && cuts.len() < MAX_BINS
+        }
+        (Some(Coding::Levels(codes)), Some(Kind::Categorical(levels))) => {
+            position >= *ordered && codes.len() == levels.len()
+        }
+        _ => false,
+    };
+    codings.len() == schema.fields().len()
+        && *ordered <= lanes.len()
+        && lanes.len() <= 2 * codings.len()
+        && lanes.iter().enumerate().all(codes_its_column)
+});
 
 impl Binning {
     /// The most covariates that trees accept.

@@ -1,14 +1,14 @@
-//! Growing many trees, and averaging their leaves.
+//! Growing many trees, and filling their leaves.
 
 use std::ops::Range;
 
-use ceteris_core::{Context, Error, Groups, Result, Task, check};
+use ceteris_core::{Context, Groups, Result, Task};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::bagging::{self, Bag, Draw, Honesty};
 use super::binning::{Binned, Binning};
-use super::grower::{Grower, Growth};
+use super::grower::{Grower, Grown, Growth};
 use super::rule::{Case, Rule};
 use super::tree::Tree;
 use crate::importance::Credit;
@@ -56,20 +56,121 @@ pub struct Nursery<'a> {
 }
 
 /// Grown trees, with what out-of-bag prediction and variable importance need.
-pub struct Crop<const N: usize> {
-    pub members: Vec<Member<N>>,
+pub struct Crop<T> {
+    pub members: Vec<T>,
     pub bags: Vec<Bag>,
     pub credit: Credit,
 }
 
+/// A tree whose leaves are still to be filled.
+pub struct Sapling<'a> {
+    nursery: &'a Nursery<'a>,
+    grown: Grown,
+    filling: Filling,
+}
+
+enum Filling {
+    /// The cases that chose the splits, sorted by leaf.
+    Same(Vec<Case>),
+    /// Clusters that the tree has not seen.
+    Fresh(Vec<u32>),
+}
+
+impl Sapling<'_> {
+    /// Shows `visit` each case that fills the leaves, with its leaf.
+    #[inline]
+    fn each_case(&self, mut visit: impl FnMut(&Case, usize)) {
+        match &self.filling {
+            Filling::Same(cases) => {
+                for (leaf, rows) in self.grown.leaves.iter().enumerate() {
+                    cases[rows.clone()].iter().for_each(|case| visit(case, leaf));
+                }
+            }
+            Filling::Fresh(clusters) => {
+                let mut leaves = Vec::new();
+                for clusters in clusters.chunks(1 << 12) {
+                    let cases = self.nursery.cases_of(clusters);
+                    let rows: Vec<_> = cases.iter().map(|case| case.row).collect();
+                    leaves.clear();
+                    self.grown.tree.route(self.nursery.binned, &rows, &mut leaves);
+                    cases.iter().zip(&leaves).for_each(|(case, &leaf)| visit(case, leaf as usize));
+                }
+            }
+        }
+    }
+
+    /// The tree less its empty leaves, and what `of_leaf` gives for those that remain.
+    fn pruned<T>(
+        self,
+        is_filled: impl Fn(usize) -> bool,
+        of_leaf: impl FnMut(usize) -> T,
+    ) -> (Tree, Vec<T>) {
+        if let Filling::Same(_) = self.filling {
+            return (self.grown.tree, (0..self.grown.leaves.len()).map(of_leaf).collect());
+        }
+        let (tree, kept) = self.grown.tree.pruned(is_filled);
+        (tree, kept.into_iter().map(of_leaf).collect())
+    }
+
+    /// The tree, with the sums of `moments` in each leaf.
+    pub fn sums<const N: usize>(
+        self,
+        moments: impl Fn(&Case) -> [f64; N],
+    ) -> (Tree, Vec<LeafSum<N>>) {
+        let mut sums = vec![LeafSum { moments: [0.0; N], rows: 0.0 }; self.grown.tree.leaves()];
+        self.each_case(|case, leaf| sums[leaf].add(moments(case)));
+        self.pruned(|leaf| sums[leaf].rows > 0.0, |leaf| sums[leaf])
+    }
+
+    /// The tree, with the means of `moments` in each leaf.
+    pub fn means<const N: usize>(self, moments: impl Fn(&Case) -> [f64; N]) -> Member<N> {
+        let (tree, sums) = self.sums(moments);
+        Member::new(tree, sums.iter().map(LeafSum::mean).collect())
+    }
+
+    /// The tree, with the rows in each leaf.
+    pub fn roster(self) -> Roster {
+        let mut lists = vec![Vec::new(); self.grown.tree.leaves()];
+        self.each_case(|case, leaf| lists[leaf].push(case.row));
+        let (tree, lists) = self.pruned(|leaf| !lists[leaf].is_empty(), |leaf| &lists[leaf][..]);
+        let mut starts = vec![0];
+        (0..lists.len()).for_each(|leaf| starts.push(starts[leaf] + lists[leaf].len()));
+        Roster { tree, starts, rows: lists.concat() }
+    }
+}
+
+/// A tree with the rows that fill each leaf. A row that was drawn twice is listed twice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Roster {
+    pub tree: Tree,
+    starts: Vec<usize>,
+    rows: Vec<u32>,
+}
+
+impl Roster {
+    pub fn rows_in(&self, leaf: usize) -> &[u32] {
+        &self.rows[self.starts[leaf]..self.starts[leaf + 1]]
+    }
+
+    /// Whether it suits these bins, and names only the first `rows` rows.
+    pub fn fits(&self, binning: &Binning, rows: usize) -> bool {
+        self.tree.fits(binning.lanes().len())
+            && self.starts.len() == self.tree.leaves() + 1
+            && self.starts.is_sorted()
+            && self.starts.last() == Some(&self.rows.len())
+            && self.rows.iter().all(|&row| (row as usize) < rows)
+    }
+}
+
 impl Nursery<'_> {
-    /// Grows the trees of these bags. A tree depends on its number, not on the others grown.
-    pub fn grow<R: Rule + Send, const N: usize>(
+    /// Grows the trees of these bags, and has `fill` finish each. A tree depends on its number,
+    /// not on the others grown.
+    pub fn grow<R: Rule + Send, T: Send>(
         &self,
         bags: Range<usize>,
-        moments: impl Fn(&Case) -> [f64; N] + Sync,
         task: &Task<'_>,
-    ) -> Result<Crop<N>> {
+        fill: impl Fn(Sapling<'_>) -> Result<T> + Sync,
+    ) -> Result<Crop<T>> {
         let one_bag = |grower: &mut Grower<'_, R>, index| {
             let generator = &mut self.context.generator("bag", index);
             let (clusters, mut credit) =
@@ -85,28 +186,10 @@ impl Nursery<'_> {
                 let mut cases = self.cases_of(&splitting);
                 let grown = grower.grow(&mut cases, generator);
                 credit.record(self.binned.binning(), &grown.gains);
-                let mut sums = vec![LeafSum::default(); grown.tree.leaves()];
-                let Some(filling) = filling else {
-                    for (sum, rows) in sums.iter_mut().zip(grown.leaves) {
-                        cases[rows].iter().for_each(|case| sum.add(moments(case)));
-                    }
-                    return Member::new(grown.tree, sums.iter().map(LeafSum::mean).collect());
-                };
-                let mut leaves = Vec::new();
-                for clusters in filling.chunks(1 << 12) {
-                    let cases = self.cases_of(clusters);
-                    let rows: Vec<_> = cases.iter().map(|case| case.row).collect();
-                    leaves.clear();
-                    grown.tree.route(self.binned, &rows, &mut leaves);
-                    cases
-                        .iter()
-                        .zip(&leaves)
-                        .for_each(|(c, &leaf)| sums[leaf as usize].add(moments(c)));
-                }
-                let (tree, kept) = grown.tree.pruned(|leaf| sums[leaf].rows > 0.0);
-                Member::new(tree, kept.into_iter().map(|leaf| sums[leaf].mean()).collect())
+                let filling = filling.map_or(Filling::Same(cases), Filling::Fresh);
+                fill(Sapling { nursery: self, grown, filling })
             };
-            let members: Vec<_> = draws.into_iter().map(one_tree).collect();
+            let members: Vec<_> = draws.into_iter().map(one_tree).collect::<Result<_>>()?;
             task.advance(self.bag_size).map(|()| (members, bag, credit))
         };
         let new_grower = || Grower::new(self.binned, &self.growth);
@@ -137,16 +220,11 @@ impl Nursery<'_> {
     }
 }
 
+/// Sums over the rows of a leaf.
 #[derive(Clone, Copy)]
-struct LeafSum<const N: usize> {
-    moments: [f64; N],
+pub struct LeafSum<const N: usize> {
+    pub moments: [f64; N],
     rows: f64,
-}
-
-impl<const N: usize> Default for LeafSum<N> {
-    fn default() -> Self {
-        Self { moments: [0.0; N], rows: 0.0 }
-    }
 }
 
 impl<const N: usize> LeafSum<N> {
@@ -159,88 +237,4 @@ impl<const N: usize> LeafSum<N> {
     fn mean(&self) -> [f32; N] {
         self.moments.map(|sum| (sum / self.rows.max(1.0)) as f32)
     }
-}
-
-/// The trees that predict each row: all of them, or those whose bag lacks the row's cluster.
-#[derive(Clone, Copy)]
-pub struct Jury<'a, const N: usize> {
-    pub members: &'a [Member<N>],
-    pub binned: &'a Binned,
-    pub out_of_bag: Option<(&'a [Bag], &'a Groups)>,
-}
-
-impl<const N: usize> Jury<'_, N> {
-    /// Lists the rows of `block` that the tree with this number predicts.
-    pub fn rows_for(&self, tree: usize, block: Range<usize>, rows: &mut Vec<u32>) {
-        let all = block.start as u32..block.end as u32;
-        let Some((bags, clusters)) = self.out_of_bag else {
-            if tree == 0 {
-                *rows = all.collect();
-            }
-            return;
-        };
-        let bag_size = self.members.len() / bags.len();
-        if tree.is_multiple_of(bag_size) {
-            let (bag, mut count) = (&bags[tree / bag_size], 0);
-            rows.resize(block.len(), 0);
-            for (row, &cluster) in all.zip(&clusters.ids()[block]) {
-                rows[count] = row;
-                count += usize::from(!bag.contains(cluster));
-            }
-            rows.truncate(count);
-        }
-    }
-
-    /// Adds each tree's leaf to the sums of a block of rows, and shows `visit` the leaves.
-    /// Trees are taken in order, so a row's sum does not depend on its block.
-    pub fn add_block(
-        &self,
-        block: Range<usize>,
-        sums: &mut [[f64; N]],
-        mut visit: impl FnMut(&[u32]),
-    ) {
-        let (mut rows, mut leaves) = (Vec::new(), Vec::new());
-        for (index, member) in self.members.iter().enumerate() {
-            self.rows_for(index, block.clone(), &mut rows);
-            leaves.clear();
-            member.tree.route(self.binned, &rows, &mut leaves);
-            let values = member.leaves();
-            for (&row, &leaf) in rows.iter().zip(&leaves) {
-                let (sum, value) = (&mut sums[row as usize - block.start], values[leaf as usize]);
-                *sum = std::array::from_fn(|i| sum[i] + f64::from(value[i]));
-            }
-            visit(&leaves);
-        }
-    }
-
-    /// Adds each tree's leaf to the sums of every row.
-    pub fn add_to(&self, sums: &mut [[f64; N]]) {
-        in_blocks(sums, 8192, |block, sums| self.add_block(block, sums, |_| ()));
-    }
-}
-
-/// Calls `fill` in parallel on blocks of at most `most` rows and their part of `output`.
-pub fn in_blocks<T: Send>(
-    output: &mut [T],
-    most: usize,
-    fill: impl Fn(Range<usize>, &mut [T]) + Sync,
-) {
-    let even = output.len().div_ceil(2 * rayon::current_num_threads());
-    let size = even.clamp(64, most.max(64));
-    let block =
-        |(index, part): (usize, &mut [T])| fill(index * size..index * size + part.len(), part);
-    output.par_chunks_mut(size).enumerate().with_max_len(1).for_each(block);
-}
-
-/// Fails, naming them, if any rows got no prediction.
-pub fn require_predictions(values: impl Iterator<Item = f64>) -> Result<()> {
-    let mut lacking = values.enumerate().filter(|(_, value)| value.is_nan()).peekable();
-    if lacking.peek().is_none() {
-        return Ok(());
-    }
-    Err(Error::TooFew(format!(
-        "too few trees can predict rows {} (counting from 0); grow more trees, or bring more \
-         rows or clusters",
-        check::list(lacking.map(|(row, _)| row))
-    )))
 }

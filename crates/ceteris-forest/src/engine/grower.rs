@@ -12,7 +12,7 @@ use super::histogram::{Histogram, LevelSearch};
 use super::pivots::PivotSearch;
 use super::rule::{Case, Rule, Stats};
 use super::score::{Criterion, Threshold};
-use super::tree::{Split, Test, Tree};
+use super::tree::{CodeSet, Split, Test, Tree};
 
 /// From this many rows up, a node tries every threshold.
 const LARGE_NODE: usize = 768;
@@ -34,6 +34,8 @@ pub struct Growth {
     pub directions: Vec<f32>,
     /// Whether the rows' weights differ.
     pub weighted: bool,
+    /// Whether splits are drawn without looking at the outcomes.
+    pub random: bool,
 }
 
 impl Growth {
@@ -47,6 +49,7 @@ impl Growth {
             lopsided_penalty: 0.0,
             directions: vec![0.0; binned.stride()],
             weighted: false,
+            random: false,
         }
     }
 }
@@ -194,6 +197,12 @@ impl<'a, R: Rule> Grower<'a, R> {
     ) -> Option<Bud> {
         let Growth { min_leaf, min_split, candidates, .. } = *self.growth;
         let smallest = min_split.max(min_leaf * if R::TWO_ARMS { 4 } else { 2 });
+        if self.growth.random && cases.len() >= smallest {
+            // Too small a gain to count towards importance, but it puts large nodes first.
+            let gain = 1e-30 * cases.len() as f32;
+            let split = random_split(self.binned, cases, min_leaf, generator)?;
+            return Some(Bud { node, gain, split, histogram });
+        }
         let (lanes, mut count) = (self.deck.len(), candidates);
         let mut found = None;
         while cases.len() >= smallest {
@@ -297,6 +306,34 @@ impl<'a, R: Rule> Grower<'a, R> {
             }
         }
     }
+}
+
+/// A split of a random lane between two random cases, if a few tries find one that is allowed.
+fn random_split(
+    binned: &Binned,
+    cases: &[Case],
+    min_leaf: usize,
+    generator: &mut Generator,
+) -> Option<Split> {
+    let attempt = |_| {
+        let lane = generator.random_range(0..binned.stride() as u32) as usize;
+        let code = |case: &Case| binned.row(case.row as usize)[lane];
+        let [a, b] =
+            [(); 2].map(|()| code(&cases[generator.random_range(0..cases.len() as u32) as usize]));
+        if a == b {
+            return None;
+        }
+        let test = if lane < binned.binning().ordered_lanes() {
+            Test::Above(generator.random_range(a.min(b)..a.max(b)))
+        } else {
+            let goes_right = |&code: &u8| code == a || (code != b && generator.random());
+            Test::In(Box::new((0..=u8::MAX).filter(goes_right).collect::<CodeSet>()))
+        };
+        let codes = test.codes();
+        let right = cases.iter().filter(|case| codes.contains(code(case))).count();
+        (right.min(cases.len() - right) >= min_leaf).then_some(Split { lane: lane as u16, test })
+    };
+    (0..(32 * binned.stride()).min(cases.len() + 16)).find_map(attempt)
 }
 
 /// The centred rule and the noise of every `step`th case, unless they are all alike.

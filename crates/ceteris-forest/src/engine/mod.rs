@@ -6,6 +6,8 @@ mod cuts;
 pub mod ensemble;
 pub mod grower;
 mod histogram;
+pub mod jury;
+pub mod monotone;
 mod pivots;
 pub mod rule;
 mod score;

@@ -48,7 +48,7 @@ pub trait Rule: Copy + Default {
     const TWO_ARMS: bool;
 
     /// The rule under which these rows' sums add up to zero, if there is one.
-    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case>) -> Option<Self>;
+    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> Option<Self>;
 
     fn stats(&self, case: &Case) -> Stats;
 }
@@ -62,7 +62,7 @@ impl Rule for Mean {
     const TWO_ARMS: bool = false;
 
     #[inline(always)]
-    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case>) -> Option<Self> {
+    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> Option<Self> {
         let (mass, sum) = cases.fold((0.0, 0.0), |(mass, sum), case| {
             let weight = f64::from(case.weight);
             (mass + weight, sum + weight * f64::from(case.outcome))
@@ -74,6 +74,43 @@ impl Rule for Mean {
     fn stats(&self, case: &Case) -> Stats {
         let sum = case.weight * (case.outcome - self.0);
         Stats { sum, mass: case.weight, rows: 1.0, treated: 0.0 }
+    }
+}
+
+/// Separates how far the outcome reaches above, or below, the node's mean. That changes with the
+/// outcome's spread as well as with its location. Half of the nodes look at each side.
+#[derive(Clone, Copy, Default)]
+pub struct Tail {
+    mean: f32,
+    sign: f32,
+    reach: f32,
+}
+
+impl Rule for Tail {
+    const FIXED: bool = false;
+    const TWO_ARMS: bool = false;
+
+    #[inline(always)]
+    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> Option<Self> {
+        let Mean(mean) = Mean::centered_on(cases.clone())?;
+        let parity = cases.clone().fold(0, |bits, case| bits ^ case.row).count_ones() % 2;
+        let rule = Self { mean, sign: 1.0 - 2.0 * parity as f32, reach: 0.0 };
+        let (mass, sum) =
+            cases.map(|case| rule.stats(case)).fold((0.0, 0.0), |(mass, sum), own| {
+                (mass + f64::from(own.mass), sum + f64::from(own.sum))
+            });
+        Some(Self { reach: (sum / mass) as f32, ..rule })
+    }
+
+    #[inline(always)]
+    fn stats(&self, case: &Case) -> Stats {
+        let reach = (self.sign * (case.outcome - self.mean)).max(0.0);
+        Stats {
+            sum: case.weight * (reach - self.reach),
+            mass: case.weight,
+            rows: 1.0,
+            treated: 0.0,
+        }
     }
 }
 
@@ -92,7 +129,7 @@ impl Rule for Slope {
     const TWO_ARMS: bool = true;
 
     #[inline(always)]
-    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case>) -> Option<Self> {
+    fn centered_on<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> Option<Self> {
         let [mass, y, w, yw, ww] = cases.fold([0.0; 5], |sums, case| {
             let moments = slope_moments(case);
             std::array::from_fn(|i| sums[i] + moments[i])

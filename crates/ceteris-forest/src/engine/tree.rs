@@ -21,6 +21,10 @@ impl CodeSet {
     pub fn complement(self) -> Self {
         Self(self.0.map(|word| !word))
     }
+
+    pub fn intersection(self, other: Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] & other.0[i]))
+    }
 }
 
 impl FromIterator<u8> for CodeSet {
@@ -32,14 +36,26 @@ impl FromIterator<u8> for CodeSet {
 }
 
 /// The codes that go to the right child.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Test {
     Above(u8),
     In(Box<CodeSet>),
 }
 
+impl Test {
+    pub fn codes(&self) -> CodeSet {
+        match self {
+            Self::Above(cut) => CodeSet(std::array::from_fn(|word| {
+                let below = (u32::from(*cut) + 1).saturating_sub(64 * word as u32);
+                u64::MAX.unbounded_shl(below)
+            })),
+            Self::In(set) => **set,
+        }
+    }
+}
+
 /// A question about one lane.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Split {
     pub lane: u16,
     pub test: Test,
@@ -58,7 +74,7 @@ struct Node {
 
 /// A binary tree in flat arrays, in breadth-first order. Leaves are numbered in that order too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "Vec<Option<Split>>", try_from = "Vec<Option<Split>>")]
+#[serde(into = "Packed", try_from = "Packed")]
 pub struct Tree {
     /// Never empty, and every child is in range.
     nodes: Vec<Node>,
@@ -246,18 +262,44 @@ impl Tree {
 /// The rows that descend together.
 const BATCH: usize = 256;
 
-impl From<Tree> for Vec<Option<Split>> {
+/// A tree as it is saved. Breadth-first order implies the children, so a node is one small number:
+/// 0 for a leaf, and otherwise `1 + 257 lane + cut`, where the cut 256 means the next of `sets`.
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    nodes: Vec<u32>,
+    sets: Vec<CodeSet>,
+}
+
+const CUTS: u32 = 257;
+
+impl From<Tree> for Packed {
     fn from(tree: Tree) -> Self {
-        (0..tree.nodes.len()).map(|node| tree.split(node).map(|(split, _)| split)).collect()
+        let pack = |(index, node): (usize, &Node)| match tree.children(index) {
+            Some(_) => {
+                1 + CUTS * u32::from(node.lane) + u32::from(node.cut) + u32::from(node.is_set)
+            }
+            None => 0,
+        };
+        Self { nodes: tree.nodes.iter().enumerate().map(pack).collect(), sets: tree.sets }
     }
 }
 
-impl TryFrom<Vec<Option<Split>>> for Tree {
+impl TryFrom<Packed> for Tree {
     type Error = &'static str;
 
-    fn try_from(splits: Vec<Option<Split>>) -> Result<Self, Self::Error> {
-        let (count, mut splits) = (splits.len(), splits.into_iter());
-        let (tree, _) = Self::build((), |()| splits.next().flatten().map(|split| (split, [(); 2])));
-        if tree.nodes.len() == count { Ok(tree) } else { Err("a tree's nodes do not join up") }
+    /// Goes through [`Tree::build`], so the traversal's invariants hold whatever the input.
+    fn try_from(Packed { nodes, sets }: Packed) -> Result<Self, Self::Error> {
+        let splits = nodes.iter().filter(|&&node| node > 0).count();
+        let (count, mut nodes, mut sets) = (nodes.len(), nodes.into_iter(), sets.into_iter());
+        let (tree, _) = Self::build((), |()| {
+            let number = nodes.next()?.checked_sub(1)?;
+            let test = match u8::try_from(number % CUTS) {
+                Ok(cut) => Test::Above(cut),
+                Err(_) => Test::In(Box::new(sets.next()?)),
+            };
+            Some((Split { lane: (number / CUTS).try_into().ok()?, test }, [(); 2]))
+        });
+        let is_whole = tree.nodes.len() == count && count == 2 * splits + 1 && sets.len() == 0;
+        if is_whole { Ok(tree) } else { Err("a tree's nodes do not join up") }
     }
 }

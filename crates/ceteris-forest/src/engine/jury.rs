@@ -1,0 +1,94 @@
+//! Adding up the leaves that rows reach.
+
+use std::ops::Range;
+
+use ceteris_core::{Error, Groups, Result, check};
+use rayon::prelude::*;
+
+use super::bagging::Bag;
+use super::binning::Binned;
+use super::ensemble::Member;
+
+/// The trees that predict each row: all of them, or those whose bag lacks the row's cluster.
+#[derive(Clone, Copy)]
+pub struct Jury<'a, const N: usize> {
+    pub members: &'a [Member<N>],
+    pub binned: &'a Binned,
+    pub out_of_bag: Option<(&'a [Bag], &'a Groups)>,
+}
+
+impl<const N: usize> Jury<'_, N> {
+    /// Lists the rows of `block` that the tree with this number predicts.
+    pub fn rows_for(&self, tree: usize, block: Range<usize>, rows: &mut Vec<u32>) {
+        let all = block.start as u32..block.end as u32;
+        let Some((bags, clusters)) = self.out_of_bag else {
+            if tree == 0 {
+                *rows = all.collect();
+            }
+            return;
+        };
+        let bag_size = self.members.len() / bags.len();
+        if tree.is_multiple_of(bag_size) {
+            let (bag, mut count) = (&bags[tree / bag_size], 0);
+            rows.resize(block.len(), 0);
+            for (row, &cluster) in all.zip(&clusters.ids()[block]) {
+                rows[count] = row;
+                count += usize::from(!bag.contains(cluster));
+            }
+            rows.truncate(count);
+        }
+    }
+
+    /// Adds each tree's leaf to the sums of a block of rows, and shows `visit` the leaves.
+    /// Trees are taken in order, so a row's sum does not depend on its block.
+    pub fn add_block(
+        &self,
+        block: Range<usize>,
+        sums: &mut [[f64; N]],
+        mut visit: impl FnMut(&[u32]),
+    ) {
+        let (mut rows, mut leaves) = (Vec::new(), Vec::new());
+        for (index, member) in self.members.iter().enumerate() {
+            self.rows_for(index, block.clone(), &mut rows);
+            leaves.clear();
+            member.tree.route(self.binned, &rows, &mut leaves);
+            let values = member.leaves();
+            for (&row, &leaf) in rows.iter().zip(&leaves) {
+                let (sum, value) = (&mut sums[row as usize - block.start], values[leaf as usize]);
+                *sum = std::array::from_fn(|i| sum[i] + f64::from(value[i]));
+            }
+            visit(&leaves);
+        }
+    }
+
+    /// Adds each tree's leaf to the sums of every row.
+    pub fn add_to(&self, sums: &mut [[f64; N]]) {
+        in_blocks(sums, 8192, |block, sums| self.add_block(block, sums, |_| ()));
+    }
+}
+
+/// Calls `fill` in parallel on blocks of at most `most` rows and their part of `output`.
+pub fn in_blocks<T: Send>(
+    output: &mut [T],
+    most: usize,
+    fill: impl Fn(Range<usize>, &mut [T]) + Sync,
+) {
+    let even = output.len().div_ceil(2 * rayon::current_num_threads());
+    let size = even.clamp(64, most.max(64));
+    let block =
+        |(index, part): (usize, &mut [T])| fill(index * size..index * size + part.len(), part);
+    output.par_chunks_mut(size).enumerate().with_max_len(1).for_each(block);
+}
+
+/// Fails, naming them, if any rows got no prediction.
+pub fn require_predictions(values: impl Iterator<Item = f64>) -> Result<()> {
+    let mut lacking = values.enumerate().filter(|(_, value)| !value.is_finite()).peekable();
+    if lacking.peek().is_none() {
+        return Ok(());
+    }
+    Err(Error::TooFew(format!(
+        "too few trees can predict rows {} (counting from 0); grow more trees, or bring more \
+         rows or clusters",
+        check::list(lacking.map(|(row, _)| row))
+    )))
+}
