@@ -61,3 +61,5 @@ pub use subgroups::Subgroups;
 pub use tails::Tails;
 pub use targeting::Targeting;
 pub use validation::Validation;
+
+ceteris_core::saved!(ConformalModel<M>, PolicyTree);

@@ -242,26 +242,24 @@ impl Condition {
 
     fn describe(&self, side: usize, Field { name, kind }: &Field) -> String {
         let takes_missing = self.missing == (side, true);
-        let test = match (&self.test, kind) {
-            (Test::AtMost(cut), _) => format!("{name} {} {cut}", ["<=", ">"][side]),
+        let (test, negated) = match (&self.test, kind) {
+            (Test::AtMost(cut), _) => (format!("{} {cut}", ["<=", ">"][side]), false),
             (Test::Among(first), Kind::Categorical(levels)) => {
                 let (own, others): (Vec<_>, Vec<_>) =
                     (0..levels.len()).partition(|&level| first.contains(&level) == (side == 0));
-                let (verb, listed) =
-                    if own.len() <= others.len() { ("is", own) } else { ("is not", others) };
+                let negated = own.len() > others.len();
+                let (verb, listed) = if negated { ("is not", others) } else { ("is", own) };
                 match &listed.iter().map(|&level| &levels[level][..]).collect::<Vec<_>>()[..] {
-                    [level] => format!("{name} {verb} {level}"),
-                    several => format!("{name} {verb} in {{{}}}", several.join(", ")),
+                    [level] => (format!("{verb} {level}"), negated),
+                    several => (format!("{verb} in {{{}}}", several.join(", ")), negated),
                 }
             }
             _ => return format!("{name} is {}", if takes_missing { "missing" } else { "known" }),
         };
-        match (takes_missing, self.missing.1 && matches!(self.test, Test::Among(_))) {
-            (true, _) => format!("({test} or is missing)"),
-            (false, true) if test.starts_with(&format!("{name} is not")) => {
-                format!("{test} nor missing")
-            }
-            _ => test,
+        match (takes_missing, negated) {
+            (true, false) => format!("({name} {test} or missing)"),
+            (false, true) if self.missing.1 => format!("{name} {test} nor missing"),
+            _ => format!("{name} {test}"),
         }
     }
 }

@@ -2,7 +2,6 @@ use ceteris_core::*;
 use ceteris_inference::*;
 use ndarray::Axis;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::support::*;
 
@@ -252,9 +251,7 @@ fn lift_and_ratios_follow_the_delta_method() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(seeded(12))]
 
     #[test]
     fn units_origin_labels_and_weights_do_not_matter(seed: u64, rows in 150..300_usize) {

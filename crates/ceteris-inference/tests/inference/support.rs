@@ -3,6 +3,7 @@
 use ceteris_core::linalg::least_squares;
 use ceteris_core::*;
 use ndarray::{Array1, Array2, Axis, concatenate};
+use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
 /// Least squares on the covariates.
@@ -107,4 +108,9 @@ pub fn refused<T: std::fmt::Debug>(result: Result<T>, words: &str) {
 pub fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let values = ndarray::aview1(values);
     (values.mean().unwrap(), values.var(1.0))
+}
+
+/// Settings for a property that is tried on the same inputs every time.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }
