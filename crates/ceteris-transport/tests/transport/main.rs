@@ -1,5 +1,6 @@
 //! Tests of the public interface, against enumerated models and closed forms.
 
+mod degenerate;
 mod diagrams;
 mod formulas;
 mod model;

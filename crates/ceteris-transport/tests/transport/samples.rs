@@ -11,8 +11,8 @@ use rand_distr::StandardNormal;
 
 use crate::{assert_fails, diagram, query};
 
-struct Linear;
-struct Line(Encoder, Array1<f64>);
+pub struct Linear;
+pub struct Line(Encoder, Array1<f64>);
 
 fn design(encoder: &Encoder, x: &Covariates) -> Result<Array2<f64>> {
     Ok(concatenate![Axis(1), Array2::ones((x.rows(), 1)), encoder.encode(x)?])
