@@ -30,6 +30,7 @@ mod overlap;
 mod per_treatment;
 mod policy_search;
 mod policy_tree;
+pub mod population;
 mod projection;
 mod regression;
 mod scores;

@@ -103,7 +103,7 @@ impl<L: Learner, P: Learner> CrossFit<L, P> {
     }
 }
 
-fn rows_to_fit(study: &Study, fold: &Fold, arm: usize) -> Result<Vec<usize>> {
+pub(crate) fn rows_to_fit(study: &Study, fold: &Fold, arm: usize) -> Result<Vec<usize>> {
     let usable =
         |&row: &usize| usize::from(study.assignment()[row]) == arm && study.weight(row) > 0.0;
     let rows: Vec<_> = fold.training.iter().copied().filter(usable).collect();

@@ -23,6 +23,7 @@ pub mod prelude {
         Sample, Saved, Study,
     };
     pub use ceteris_forest::{Bart, BayesianCausalForest, Boosting, CausalForest, Forest};
+    pub use ceteris_inference::population::{Generalization, PrognosticScore, Target};
     pub use ceteris_inference::{
         Conformal, CrossFit, Estimand, PolicySearch, Scores, Targeting, difference_in_means,
     };

@@ -44,6 +44,14 @@ impl Formula {
             .iter()
             .flat_map(|supplied| &supplied.data.0)
             .for_each(|table| levels.add_table(table));
+        // A condition that the answer ignores may be only in a dataset that the formula does not read.
+        let unread: Vec<_> = self.question.axes().filter(|&v| !levels.has(v)).collect();
+        for table in tables.all().flat_map(|distribution| &distribution.0) {
+            for &v in &unread {
+                let own = table.levels(self.names.name(v)).unwrap_or_default();
+                own.iter().for_each(|level| _ = levels.code(v, level));
+            }
+        }
         let grid = Grid::new(self, &inputs, levels)?;
         let joints = inputs
             .data

@@ -31,6 +31,10 @@ impl Levels {
         self.levels.entry(v).or_default().insert_full(level.to_owned()).0
     }
 
+    pub fn has(&self, v: Var) -> bool {
+        self.levels.contains_key(&v)
+    }
+
     pub fn add_table(&mut self, table: &ProbabilityTable) {
         for (name, levels) in &table.axes {
             let v = self.names.add(name);
@@ -87,7 +91,7 @@ impl<'a> Grid<'a> {
         for v in formula.question.axes() {
             let name = formula.names.name(v);
             let chosen = inputs.chosen(v);
-            if !levels.levels.contains_key(&v) {
+            if !levels.has(v) {
                 // The answer is the same at every value of a variable that no input mentions.
                 let any = vec!["any".to_owned()];
                 chosen.unwrap_or(&any).iter().for_each(|level| _ = levels.code(v, level));

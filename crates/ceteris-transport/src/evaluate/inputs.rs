@@ -67,6 +67,11 @@ impl<T> Inputs<T> {
         self
     }
 
+    /// The data of every dataset, whether a formula reads it or not.
+    pub(super) fn all(&self) -> impl Iterator<Item = &T> {
+        self.data.iter().map(|(_, data)| data)
+    }
+
     /// Matches these inputs to what `formula` reads.
     pub(super) fn matched<'a>(&'a self, formula: &'a Formula) -> Result<Matched<'a, T>> {
         let mut matched = Matched { data: Vec::new(), policies: Vec::new(), chosen: Vec::new() };

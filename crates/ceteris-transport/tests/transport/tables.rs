@@ -119,3 +119,14 @@ fn bad_tables_are_refused() {
         "needs the target's data, with age",
     );
 }
+
+#[test]
+fn an_irrelevant_condition_keeps_its_levels_though_its_dataset_is_not_read() {
+    let verdict = diagram("A; [S] -> Y").transport(query("P*(Y | A)"), ["Y"]).unwrap();
+    let source = ProbabilityTable::numbered(&[("A", 3), ("Y", 2)], [1.0 / 6.0; 6]).unwrap();
+    let target = ProbabilityTable::numbered(&[("Y", 2)], [0.25, 0.75]).unwrap();
+    let tables = Tables::new().source(source).target(target);
+    let answer = verdict.formula().unwrap().evaluate(&tables).unwrap();
+    assert_eq!(answer.levels("A").unwrap(), ["0", "1", "2"]);
+    assert_eq!(answer.get(&[("A", "2"), ("Y", "1")]).unwrap(), 0.75);
+}
