@@ -17,18 +17,29 @@
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod cells;
 mod layout;
 mod notation;
 mod origin;
+#[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(feature = "polars")]
+mod polars;
+mod predict;
 mod read;
 mod results;
 mod study;
 mod table;
+mod typed;
 mod values;
+mod watched;
 mod write;
 
 pub use notation::Decimal;
+#[cfg(feature = "parquet")]
+pub use parquet::Parquet;
 pub use read::{Chunks, Csv};
 pub use study::TableStudy;
 pub use table::Table;

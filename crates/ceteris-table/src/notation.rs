@@ -91,6 +91,8 @@ pub(crate) struct Notation {
     pub likely: Option<Decimal>,
     /// The user's spellings of missing, in place of the usual ones.
     pub missing: Option<Vec<String>>,
+    /// Whether the source has types, and calls these cells text.
+    pub typed: bool,
 }
 
 impl Notation {

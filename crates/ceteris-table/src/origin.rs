@@ -7,7 +7,8 @@ use ceteris_core::{Error, gather};
 #[derive(Debug)]
 pub(crate) struct Origin {
     pub path: PathBuf,
-    pub header_line: u64,
+    /// `None` in a binary file, which has numbered rows in place of lines.
+    pub header_line: Option<u64>,
     /// The line on which each row starts, counting from 1.
     pub lines: Vec<u64>,
 }
@@ -17,12 +18,22 @@ impl Origin {
         Self { path: self.path.clone(), lines: gather(&self.lines, rows), ..*self }
     }
 
+    /// Where the columns' names are.
+    pub fn header(&self) -> String {
+        let header = self.header_line.map(|line| format!("the header on line {line} of "));
+        format!("{}{}", header.unwrap_or_default(), self.path.display())
+    }
+
+    fn unit(&self) -> &str {
+        if self.header_line.is_some() { "line" } else { "row" }
+    }
+
     /// Restates an error about rows as one about lines.
     pub fn locate(&self, error: Error) -> Error {
         match error {
             Error::Data { column, row: Some(row), problem } if row < self.lines.len() => {
                 let (line, path) = (self.lines[row], self.path.display());
-                Error::column(column, format!("line {line} of {path}: {problem}"))
+                Error::column(column, format!("{} {line} of {path}: {problem}", self.unit()))
             }
             Error::Design(message) => Error::Design(self.reword(&message).unwrap_or(message)),
             Error::Overlap(message) => Error::Overlap(self.reword(&message).unwrap_or(message)),
@@ -39,6 +50,6 @@ impl Origin {
             Err(_) => Some(word.to_owned()),
         };
         let lines = rows.split(' ').map(word).collect::<Option<Vec<_>>>()?.join(" ");
-        Some(format!("{start}line{lines} of {}{end}", self.path.display()))
+        Some(format!("{start}{}{lines} of {}{end}", self.unit(), self.path.display()))
     }
 }

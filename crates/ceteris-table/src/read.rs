@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ceteris_core::{Error, Result, check};
+use ceteris_core::{Context, Error, Progress, Result, check};
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
@@ -16,6 +16,7 @@ use crate::layout::{Layout, extent, is_blank};
 use crate::notation::{Decimal, Notation, excerpt};
 use crate::origin::Origin;
 use crate::values::Values;
+use crate::watched::{self, Watched};
 use crate::{Table, write};
 
 /// The bytes that the layout is judged by.
@@ -45,6 +46,7 @@ pub struct Csv {
     header_line: Option<u64>,
     columns: Option<Vec<String>>,
     notation: Notation,
+    context: Context,
 }
 
 impl Csv {
@@ -80,6 +82,11 @@ impl Csv {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
+    /// Reports the kilobytes read of a file, and lets the reading be cancelled.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { context: self.context.with_progress(progress), ..self }
+    }
+
     /// Reads a whole file.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
         self.chunks(path, usize::MAX)?.table()
@@ -95,7 +102,8 @@ impl Csv {
     pub fn chunks(&self, path: impl AsRef<Path>, rows: usize) -> Result<Chunks<'static>> {
         check::within("rows", rows, 1..=usize::MAX)?;
         let path = path.as_ref();
-        self.start(File::open(path).map_err(|error| Error::file(path, error))?, path, rows)
+        let file = File::open(path).map_err(|error| Error::file(path, error))?;
+        self.start(Watched::new(file, self.context.clone()), path, rows)
     }
 
     fn start<'a>(
@@ -104,7 +112,7 @@ impl Csv {
         path: &Path,
         rows: usize,
     ) -> Result<Chunks<'a>> {
-        let (sample, rest) = decode(input).map_err(|error| Error::file(path, error))?;
+        let (sample, rest) = decode(input).map_err(|error| watched::fault(path, &error))?;
         if sample.contains(&0) {
             let problem = "is not text; save it as CSV in UTF-8, which may be gzipped";
             return Err(Error::file(path, problem));
@@ -205,8 +213,12 @@ impl Records<'_> {
             match read {
                 Ok(true) if text == END || is_blank(&self.record) => {}
                 Ok(more) => return Ok(more),
-                Err(error) if error.is_io_error() => return Err(Error::file(&self.path, error)),
-                Err(_) => return Err(self.fault("is not UTF-8; save the file as CSV in UTF-8")),
+                Err(error) => {
+                    return Err(match error.kind() {
+                        csv::ErrorKind::Io(error) => watched::fault(&self.path, error),
+                        _ => self.fault("is not UTF-8; save the file as CSV in UTF-8"),
+                    });
+                }
             }
         }
     }
@@ -273,7 +285,7 @@ impl Chunks<'_> {
         let names = self.kept.iter().map(|&index| self.header[index].clone());
         let values = columns.into_iter().map(|cells| Values::Text(cells, self.notation.clone()));
         let origin =
-            Origin { path: self.records.path.clone(), header_line: self.header_line, lines };
+            Origin { path: self.records.path.clone(), header_line: Some(self.header_line), lines };
         Table::assemble(names.zip(values), Some(origin.into()))
     }
 }

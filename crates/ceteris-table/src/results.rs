@@ -1,13 +1,9 @@
-//! Results as tables, and predicting a file.
+//! Results as tables.
 
-use std::path::Path;
+use ceteris_core::{Covariates, Effects, Estimate, Estimates, Field, HeldOutEffects, Kind};
 
-use ceteris_core::{
-    Covariates, EffectModel, Effects, Estimate, Estimates, Field, HeldOutEffects, Kind, Result,
-};
-
+use crate::Table;
 use crate::values::Values;
-use crate::{Csv, Table};
 
 /// A row for each estimate: `label`, `estimate`, `std_error`, the 95% interval's `lower` and
 /// `upper`, and `p_value`.
@@ -60,24 +56,5 @@ impl From<&Covariates> for Table {
             (name.clone(), values)
         };
         Self::assemble(covariates.schema().fields().iter().enumerate().map(column), None)
-    }
-}
-
-impl Csv {
-    /// Writes each row's predicted effects beside its columns in `keep`, such as an identifier,
-    /// and returns the number of rows. Memory does not grow with the file.
-    pub fn predict(
-        &self,
-        model: &impl EffectModel,
-        input: impl AsRef<Path>,
-        output: impl AsRef<Path>,
-        keep: &[&str],
-    ) -> Result<usize> {
-        const CELLS: usize = 1 << 20;
-        let needed = model.schema().names().chain(keep.iter().copied());
-        let rows = CELLS.div_ceil(1 + model.schema().fields().len() + keep.len());
-        let chunks = self.clone().columns(needed).chunks(input, rows)?;
-        let predict = |chunk: Table| chunk.select(keep)?.with_columns(&model.predict(&chunk)?);
-        Table::write_csv_chunks(output, chunks.map(|chunk| predict(chunk?)))
     }
 }

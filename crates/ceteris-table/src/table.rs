@@ -102,7 +102,7 @@ impl Table {
         for name in names {
             let index = self.position(name.as_ref())?;
             let values = &mut self.columns[index].1;
-            *values = Values::Labels(values.labels().into_owned()).into();
+            *values = Values::Labels(values.readable(name.as_ref())?.labels().into_owned()).into();
         }
         Ok(self)
     }
@@ -128,13 +128,7 @@ impl Table {
         match (&exact[..], alike) {
             (&[&index], _) | (_, &[index]) => Ok(index),
             (_, []) => {
-                let place = self.origin.as_ref().map_or("the table".into(), |origin| {
-                    format!(
-                        "the header on line {} of {}",
-                        origin.header_line,
-                        origin.path.display()
-                    )
-                });
+                let place = self.origin.as_ref().map_or("the table".into(), |o| o.header());
                 let present = check::list(self.names().map(excerpt));
                 Err(Error::column(name, format!("is not in {place}, which has {present}")))
             }
@@ -143,7 +137,7 @@ impl Table {
     }
 
     pub(crate) fn values(&self, name: &str) -> Result<&Values> {
-        Ok(&self.columns[self.position(name)?].1)
+        self.columns[self.position(name)?].1.readable(name)
     }
 
     /// Points an error about a row to its line, if the table came from a file.

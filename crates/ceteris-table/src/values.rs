@@ -18,6 +18,8 @@ pub(crate) enum Values {
     /// As a file spelled them. The text is kept because only a column's role tells whether `007`
     /// is a number or a name.
     Text(Cells, Arc<Notation>),
+    /// The length and the type of a data frame's column that is neither numbers nor labels.
+    Unreadable(usize, String),
 }
 
 impl Values {
@@ -25,7 +27,15 @@ impl Values {
         match self {
             Self::Numbers(numbers) => numbers.len(),
             Self::Labels(cells) | Self::Text(cells, _) => cells.len(),
+            Self::Unreadable(rows, _) => *rows,
         }
+    }
+
+    /// Fails for a column whose values are unknown, which elsewhere count as missing.
+    pub fn readable(&self, name: &str) -> Result<&Self> {
+        let Self::Unreadable(_, kind) = self else { return Ok(self) };
+        let problem = format!("has the type {}; cast it to numbers or text", excerpt(kind));
+        Err(Error::column(name, problem))
     }
 
     pub fn subset(&self, rows: &[usize]) -> Self {
@@ -34,6 +44,7 @@ impl Values {
             Self::Numbers(numbers) => Self::Numbers(gather(numbers, rows)),
             Self::Labels(cells) => Self::Labels(pick(cells)),
             Self::Text(cells, notation) => Self::Text(pick(cells), Arc::clone(notation)),
+            Self::Unreadable(_, kind) => Self::Unreadable(rows.len(), kind.clone()),
         }
     }
 
@@ -42,6 +53,7 @@ impl Values {
             Self::Numbers(numbers) => Ok(numbers.clone()),
             Self::Labels(cells) => Notation::plain().numbers(name, cells),
             Self::Text(cells, notation) => notation.numbers(name, cells),
+            Self::Unreadable(rows, _) => Ok(vec![f64::NAN; *rows]),
         }
     }
 
@@ -49,6 +61,7 @@ impl Values {
     pub fn labels(&self) -> Cow<'_, Cells> {
         match self {
             Self::Labels(cells) => Cow::Borrowed(cells),
+            Self::Unreadable(rows, _) => Cow::Owned(std::iter::repeat_n("", *rows).collect()),
             Self::Numbers(numbers) => Cow::Owned(numbers.iter().map(|&x| spell(x)).collect()),
             Self::Text(cells, notation) => {
                 let label = |cell| if notation.is_missing(cell) { "" } else { cell };
@@ -71,6 +84,9 @@ impl Values {
             });
         };
         let checked = match notation.numbers(name, cells) {
+            Ok(_) if notation.typed && cells.iter().any(is_number) => {
+                Err(Error::column(name, "is text that spells numbers; cast it to numbers"))
+            }
             Ok(numbers) => return Ok(Column::numeric(name, numbers)),
             Err(error) if looks_numeric(cells, notation) => Err(error),
             Err(_) => require_one_spelling(name, &self.labels()),

@@ -30,6 +30,7 @@ pub(crate) fn unguard(cell: &str) -> &str {
 /// A column's cells, with numbers in the notation of a comma-separated file.
 fn cells<'a>(name: &str, values: &'a Values) -> Cow<'a, Cells> {
     if let Values::Text(cells, notation) = values
+        && !notation.typed
         && (cells.contain(',')
             || (cells.contain('.')
                 && notation.declared.or(notation.likely) != Some(Decimal::Point)))
@@ -70,7 +71,8 @@ fn write_all(
             }
         }
         header.get_or_insert_with(|| table.names().map(str::to_owned).collect());
-        let columns: Vec<_> = table.columns.iter().map(|(name, v)| cells(name, v)).collect();
+        let columns = table.columns.iter().map(|(name, v)| Ok(cells(name, v.readable(name)?)));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         for row in 0..table.rows() {
             // A row of empty cells would be skipped as blank when the file is read.
             let blank = columns.iter().all(|cells| cells.get(row).is_empty());

@@ -5,6 +5,7 @@ pub use ceteris_forest as forest;
 pub use ceteris_inference as inference;
 pub use ceteris_learners as learners;
 pub use ceteris_neighbors as neighbors;
+pub use ceteris_plot as plot;
 pub use ceteris_sim as sim;
 pub use ceteris_table as table;
 pub use ceteris_transport as transport;
@@ -31,6 +32,7 @@ pub mod prelude {
         Comparison, DrLearner, Lasso, LeastSquares, Logistic, Nuisances, RLearner, Ridge, SLearner,
         Splines, TLearner, XLearner,
     };
+    pub use ceteris_plot::Plot;
     pub use ceteris_table::{Csv, Table};
     pub use ceteris_transport::Verdict::{Identified, NotIdentified};
     pub use ceteris_transport::{

@@ -7,12 +7,10 @@ use ceteris_table::{Csv, Decimal, Table};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::{assert_mentions, table};
+
 const CLEAN: &str = "home,age,region,mail,voted\n1,34.5,north,letter,yes\n1,NA,south,letter,no\n\
                      2,51.25,,none,no\n1e+05,27,north,none,yes\n";
-
-fn table(text: &str) -> Table {
-    Csv::new().parse(text.as_bytes()).unwrap()
-}
 
 fn study(bytes: impl AsRef<[u8]>) -> Result<Study> {
     let roles = Csv::new().parse(bytes.as_ref())?.study().outcome("voted").treatment("mail");
@@ -23,12 +21,6 @@ fn contents(study: &Study) -> String {
     let x = study.covariates();
     let design = (study.arms(), study.assignment(), study.clusters().ids());
     format!("{:?}", (x.schema(), x.values(0), x.values(1), study.outcome(), design))
-}
-
-#[track_caller]
-fn assert_mentions<T: std::fmt::Debug>(result: Result<T>, words: &[&str]) {
-    let message = result.unwrap_err().to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "{message}");
 }
 
 #[test]
