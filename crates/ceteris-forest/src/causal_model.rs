@@ -129,6 +129,13 @@ validated!(EffectEstimates, |own| own.std_errors.dim() == own.effects.values().d
     && own.std_errors.ncols() == own.effects.arms().treatments().len());
 
 impl EffectEstimates {
+    /// Pairs effects with finite errors of the same shape.
+    pub fn new(effects: Effects, std_errors: Array2<f64>) -> Result<Self> {
+        check::length("standard errors", std_errors.nrows(), effects.values().nrows())?;
+        let std_errors = Effects::new(effects.arms().clone(), std_errors)?.values().to_owned();
+        Ok(Self { effects, std_errors })
+    }
+
     /// The effects.
     pub fn effects(&self) -> &Effects {
         &self.effects
