@@ -1,5 +1,9 @@
 //! What the examples share.
 
+mod stages;
+
+pub use stages::Stages;
+
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/saved-models.md")]
 mod saved_models {}

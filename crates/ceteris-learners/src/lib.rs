@@ -17,12 +17,14 @@
 //! # Ok::<(), ceteris_core::Error>(())
 //! ```
 
+mod auto;
 mod comparison;
 mod drivers;
 mod linear;
 mod meta;
 mod nuisances;
 
+pub use auto::{Auto, AutoModel, Candidate, Choice};
 pub use comparison::{Comparison, Loss, ModelScore};
 pub use drivers::drivers;
 pub use linear::logistic::Logistic;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 #[derive(Clone, Copy, ValueEnum)]
 #[value(rename_all = "snake_case")]
 enum Method {
+    Auto,
     CausalForest,
     RegressionForest,
     BreimanForest,
@@ -67,6 +68,14 @@ impl Effects {
         let sized = |forest: Forest| self.trees.into_iter().fold(forest, Forest::trees);
         let forest = sized(Forest::default());
         match self.method {
+            Method::Auto => {
+                let model = Auto::default().fit(study)?;
+                eprintln!(
+                    "{:.2?}",
+                    model.choices("1")?.iter().map(|c| c.weight).collect::<Vec<_>>()
+                );
+                Ok(Box::new(move |x| with_intervals(&model.estimate(x)?)))
+            }
             Method::CausalForest => {
                 let forest =
                     self.trees.into_iter().fold(CausalForest::default(), CausalForest::trees);

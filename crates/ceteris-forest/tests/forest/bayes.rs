@@ -41,7 +41,8 @@ fn friedmans_function_is_learned_and_covered() {
     let model = Bart::default().fit(&sample, &Context::new(1)).unwrap();
     let (posterior, truth) = (model.credible(&new, 0.95).unwrap(), at_rows(&new, mean));
     assert!(rmse(&posterior.mean, &truth) < 0.8);
-    let covered = (0..500).filter(|&row| (posterior.lower[row]..posterior.upper[row]).contains(&truth[row]));
+    let covered =
+        (0..500).filter(|&row| (posterior.lower[row]..posterior.upper[row]).contains(&truth[row]));
     assert!(covered.count() > 450);
     assert_eq!(model.predict(&new).unwrap(), posterior.mean);
     assert!(rmse(&model.draws(&new).unwrap().mean_axis(Axis(1)).unwrap(), &posterior.mean) < 1e-9);
@@ -62,7 +63,9 @@ fn weights_count_and_rows_without_weight_do_not() {
     let weights = || (0..1500).map(|row| [1.0, 4.0, 0.0][row % 3]);
     for (values, expected) in [([0.0, 10.0, 1e6], 8.0), ([0.0, 1.0, 0.0], 0.8)] {
         let sample = Sample::new(&x, (0..1500).map(|row| values[row % 3])).unwrap();
-        let model = Bart::default().trees(10).fit(&sample.with_weights(weights()).unwrap(), &Context::new(1));
+        let model = Bart::default()
+            .trees(10)
+            .fit(&sample.with_weights(weights()).unwrap(), &Context::new(1));
         assert_near(model.unwrap().predict(&x).unwrap().mean().unwrap(), expected, 0.02 * expected);
     }
 }

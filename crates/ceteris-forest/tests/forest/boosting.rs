@@ -14,7 +14,9 @@ fn stump() -> Boosting {
 fn error_of(sample: &Sample, goes_right: impl Fn(usize) -> bool) -> f64 {
     let side = |right: bool| {
         let rows = || (0..sample.rows()).filter(|&row| goes_right(row) == right);
-        let sum = |power| rows().map(|row| sample.weight(row) * sample.target()[row].powi(power)).sum::<f64>();
+        let sum = |power| {
+            rows().map(|row| sample.weight(row) * sample.target()[row].powi(power)).sum::<f64>()
+        };
         sum(2) - sum(1).powi(2) / sum(0).max(1e-300)
     };
     side(false) + side(true)
@@ -45,7 +47,8 @@ fn a_set_of_levels_is_the_best_of_all_subsets() {
         let (levels, means, noise) = (x.values(0), uniform(6, 1, seed), uniform(600, 1, 50));
         let y = (0..600).map(|row| means[[levels[row] as usize, 0]] + noise[[row, 0]]);
         let sample = Sample::new(&x, y).unwrap();
-        let errors = (1..32).map(|set| error_of(&sample, |row| set >> levels[row] as usize & 1 == 1));
+        let errors =
+            (1..32).map(|set| error_of(&sample, |row| set >> levels[row] as usize & 1 == 1));
         assert_near(error_of_stump(&sample), errors.fold(f64::INFINITY, f64::min), 1e-9);
     }
 }

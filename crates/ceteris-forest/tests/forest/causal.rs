@@ -84,8 +84,14 @@ fn one_row_scores_as_it_does_in_a_batch() {
     let (batch, estimates) = (model.predict(&x).unwrap(), model.estimate(&x).unwrap());
     assert_eq!(estimates.effects(), &batch);
     for (row, single) in x.axis_chunks_iter(Axis(0), 1).enumerate() {
-        assert_eq!(model.predict(single).unwrap().values(), batch.values().slice(s![row..=row, ..]));
-        assert_eq!(model.estimate(single).unwrap().at(0, "1").unwrap(), estimates.at(row, "1").unwrap());
+        assert_eq!(
+            model.predict(single).unwrap().values(),
+            batch.values().slice(s![row..=row, ..])
+        );
+        assert_eq!(
+            model.estimate(single).unwrap().at(0, "1").unwrap(),
+            estimates.at(row, "1").unwrap()
+        );
     }
 }
 
@@ -113,7 +119,11 @@ fn several_arms_get_their_own_effects() {
     let bayes = BayesianCausalForest::default().outcome_trees(30).effect_trees(20).fit(&study);
     let posterior = bayes.unwrap().credible(&queries, 0.99).unwrap();
     for effects in [&forest.predict(&queries).unwrap(), posterior.effects()] {
-        effects.values().iter().zip(&truth).for_each(|(&found, &truth)| assert_near(found, truth, 0.4));
+        effects
+            .values()
+            .iter()
+            .zip(&truth)
+            .for_each(|(&found, &truth)| assert_near(found, truth, 0.4));
     }
     for (cell, truth) in truth.indexed_iter() {
         assert!((posterior.lower()[cell]..posterior.upper()[cell]).contains(truth));

@@ -1,4 +1,7 @@
-use ceteris_core::{Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Result, Sample, Study};
+use ceteris_core::{
+    Column, Context, Covariates, EffectLearner, EffectModel, Learner, Predictor, Result, Sample,
+    Study,
+};
 use ceteris_forest::*;
 use ndarray::Array2;
 use proptest::prelude::*;
@@ -7,7 +10,12 @@ use proptest::test_runner::RngSeed;
 use crate::{assert_refused, noisy, uniform};
 
 pub fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// A column drawn from a few of these values, so that it is often constant or tied.
@@ -22,12 +30,16 @@ const WEIGHTS: &[f64] = &[0.0, 1.0, 1e-300, 1e-9, 1e100];
 fn data() -> impl Strategy<Value = [Vec<f64>; 6]> {
     prop_oneof![0..6_usize, 0..80_usize].prop_flat_map(|rows| {
         let labels = &[0.0, 1.0, 2.0, f64::NAN];
-        [NUMBERS, labels, &NUMBERS[1..], WEIGHTS, &labels[..3], labels].map(|values| column(rows, values))
+        [NUMBERS, labels, &NUMBERS[1..], WEIGHTS, &labels[..3], labels]
+            .map(|values| column(rows, values))
     })
 }
 
 /// Fails the test if a fitted model cannot be used, or gives a number that is not finite.
-fn require_sound<M, T: IntoIterator<Item = f64>>(model: Result<M>, predict: impl Fn(&M) -> Result<T>) {
+fn require_sound<M, T: IntoIterator<Item = f64>>(
+    model: Result<M>,
+    predict: impl Fn(&M) -> Result<T>,
+) {
     let kind = std::any::type_name::<M>();
     match model.and_then(|model| predict(&model)) {
         Ok(values) => assert!(values.into_iter().all(f64::is_finite), "{kind}"),
@@ -85,7 +97,10 @@ fn bad_settings_and_shapes_are_named() {
     let schedule = Schedule { chains: 2, burn_in: 0, draws: 1, thinning: 1 };
     assert_refused(Forest::default().trees(0).fit(sample, context), "`trees`");
     assert_refused(Forest::default().min_leaf(usize::MAX).fit(sample, context), "`min_leaf`");
-    assert_refused(Forest::default().sample_fraction(f64::NAN).fit(sample, context), "`sample_fraction`");
+    assert_refused(
+        Forest::default().sample_fraction(f64::NAN).fit(sample, context),
+        "`sample_fraction`",
+    );
     assert_refused(Boosting::default().learning_rate(-1.0).fit(sample, context), "`learning_rate`");
     assert_refused(RidgeForest::default().penalty(0.0).fit(sample, context), "`penalty`");
     assert_refused(Bart::default().schedule(schedule).fit(sample, context), "`draws`");

@@ -61,7 +61,8 @@ fn a_true_constraint_costs_no_accuracy() {
 #[test]
 fn impossible_constraints_are_refused() {
     let (x, context) = (mixed(100, 1), &Context::new(1));
-    let (sample, rising) = (&Sample::new(&x, mixed_mean(&x)).unwrap(), Forest::default().increasing("plain"));
+    let (sample, rising) =
+        (&Sample::new(&x, mixed_mean(&x)).unwrap(), Forest::default().increasing("plain"));
     assert_refused(Forest::default().increasing("level").fit(sample, context), "unordered");
     assert_refused(Boosting::default().decreasing("age").fit(sample, context), "not among");
     assert_refused(rising.clone().decreasing("plain").fit(sample, context), "both");
@@ -78,7 +79,11 @@ fn a_prediction_is_the_mean_under_its_weights() {
         let predictions = forest.fit(&sample, &context).unwrap().predict(&x).unwrap();
         let weights = forest.neighborhoods(&sample, &context).unwrap().weights(&x).unwrap();
         for (weights, prediction) in weights.iter().zip(predictions) {
-            assert_near(weights.iter().map(|&(row, weight)| weight * y[row]).sum(), prediction, 1e-5);
+            assert_near(
+                weights.iter().map(|&(row, weight)| weight * y[row]).sum(),
+                prediction,
+                1e-5,
+            );
         }
     }
 }
@@ -86,9 +91,13 @@ fn a_prediction_is_the_mean_under_its_weights() {
 #[test]
 fn causal_neighbors_share_the_effect() {
     let x = uniform(2000, 3, 1);
-    let (study, forest) = (experiment(&x, |x| 4.0 * x[0].round(), 2), CausalForest::default().trees(40));
-    let weights = forest.neighborhoods(&study, "1").unwrap().weights(array![[0.9, 0.5, 0.5]]).unwrap();
-    assert!(weights[0].iter().map(|&(row, weight)| weight * x[[row, 0]].round()).sum::<f64>() > 0.95);
+    let (study, forest) =
+        (experiment(&x, |x| 4.0 * x[0].round(), 2), CausalForest::default().trees(40));
+    let weights =
+        forest.neighborhoods(&study, "1").unwrap().weights(array![[0.9, 0.5, 0.5]]).unwrap();
+    assert!(
+        weights[0].iter().map(|&(row, weight)| weight * x[[row, 0]].round()).sum::<f64>() > 0.95
+    );
 }
 
 #[test]
@@ -96,7 +105,8 @@ fn quantiles_follow_a_change_of_spread_alone() {
     let (x, generator) = (uniform(4000, 10, 1), &mut generator(2));
     let spread = |x: ArrayView1<'_, f64>| 1.0 + 3.0 * x[0].round();
     let sample = Sample::new(&x, at_rows(&x, |x| spread(x) * normal(generator))).unwrap();
-    let model = Forest::default().trees(100).min_leaf(20).fit_quantiles(&sample, &Context::new(1)).unwrap();
+    let model =
+        Forest::default().trees(100).min_leaf(20).fit_quantiles(&sample, &Context::new(1)).unwrap();
     let new = uniform(300, 10, 3);
     let quantiles = model.predict(&new, &[0.1, 0.5, 0.9]).unwrap();
     // Quantiles that ignored the covariates would miss by 2.
@@ -110,8 +120,10 @@ fn quantiles_follow_a_change_of_spread_alone() {
 #[test]
 fn random_splits_ignore_the_target_and_still_smooth_it() {
     let (x, context) = (mixed(2000, 1), Context::new(1));
-    let (sample, forest) = (Sample::new(&x, mixed_mean(&x)).unwrap(), Forest::default().trees(30).random_splits());
-    let weights = |sample: &Sample| forest.neighborhoods(sample, &context).unwrap().weights(&x).unwrap();
+    let (sample, forest) =
+        (Sample::new(&x, mixed_mean(&x)).unwrap(), Forest::default().trees(30).random_splits());
+    let weights =
+        |sample: &Sample| forest.neighborhoods(sample, &context).unwrap().weights(&x).unwrap();
     assert!(weights(&sample) == weights(&sample.with_target(uniform(2000, 1, 2)).unwrap()));
     let model = forest.fit(&sample, &context).unwrap();
     assert!(rmse(&model.predict(&x).unwrap(), &mixed_mean(&x)) < 0.4);
@@ -120,8 +132,11 @@ fn random_splits_ignore_the_target_and_still_smooth_it() {
 
 #[test]
 fn ridge_leaves_beat_constant_ones_on_a_bent_plane() {
-    let mean = |x: ArrayView1<'_, f64>| x.dot(&aview1(&[0.0, 1.0, 2.0, 3.0, 4.0])) + 6.0 * (x[0] - 0.5).abs();
-    let (sample, new, context) = (noisy(&uniform(2000, 5, 1), mean, 0.3), uniform(500, 5, 2), Context::new(1));
+    let mean = |x: ArrayView1<'_, f64>| {
+        x.dot(&aview1(&[0.0, 1.0, 2.0, 3.0, 4.0])) + 6.0 * (x[0] - 0.5).abs()
+    };
+    let (sample, new, context) =
+        (noisy(&uniform(2000, 5, 1), mean, 0.3), uniform(500, 5, 2), Context::new(1));
     let error = |found: ceteris_core::Result<_>| rmse(&found.unwrap(), &at_rows(&new, mean));
     let plain = error(Forest::default().trees(100).fit(&sample, &context).unwrap().predict(&new));
     let fit = |forest: RidgeForest| error(forest.fit(&sample, &context).unwrap().predict(&new));

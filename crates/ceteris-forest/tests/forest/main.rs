@@ -42,7 +42,8 @@ fn noisy(x: &Array2<f64>, mean: impl Fn(ArrayView1<'_, f64>) -> f64, noise: f64)
 fn experiment(x: &Array2<f64>, effect: impl Fn(ArrayView1<'_, f64>) -> f64, seed: u64) -> Study {
     let generator = &mut generator(seed);
     let treated = at_rows(x, |_| f64::from(generator.random::<bool>()));
-    let outcome = at_rows(x, |x| x[x.len() - 1] + normal(generator)) + at_rows(x, effect) * &treated;
+    let outcome =
+        at_rows(x, |x| x[x.len() - 1] + normal(generator)) + at_rows(x, effect) * &treated;
     Study::builder(x, treated, outcome).randomized().build().unwrap()
 }
 
@@ -51,7 +52,10 @@ fn mixed(rows: usize, seed: u64) -> Covariates {
     let x = uniform(rows, 4, seed);
     Covariates::new([
         Column::numeric("gappy", at_rows(&x, |x| if x[3] < 0.2 { f64::NAN } else { x[0] })),
-        Column::categorical("level", x.column(1).iter().map(|x| Some((x * 6.0).floor().to_string()))),
+        Column::categorical(
+            "level",
+            x.column(1).iter().map(|x| Some((x * 6.0).floor().to_string())),
+        ),
         Column::numeric("plain", x.column(2).to_vec()),
     ])
     .unwrap()
@@ -69,7 +73,10 @@ fn rmse(estimates: &Array1<f64>, truth: &Array1<f64>) -> f64 {
 
 #[track_caller]
 fn assert_near(value: f64, expected: f64, tolerance: f64) {
-    assert!((value - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+    assert!(
+        (value - expected).abs() <= tolerance,
+        "{value} is not within {tolerance} of {expected}"
+    );
 }
 
 #[track_caller]

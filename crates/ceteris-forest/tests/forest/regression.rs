@@ -95,7 +95,8 @@ fn class_probabilities_match_the_truth() {
 #[test]
 fn importance_follows_the_variance_explained() {
     let sample = noisy(&uniform(3000, 4, 1), |x| 2.0 * x[2].round() + x[0].round(), 0.1);
-    let importance = Forest::default().trees(30).fit(&sample, &Context::new(1)).unwrap().importance();
+    let importance =
+        Forest::default().trees(30).fit(&sample, &Context::new(1)).unwrap().importance();
     assert_eq!(importance.ranked()[0].0, "x2");
     assert_near(importance.of("x2").unwrap(), 0.8, 0.05);
     assert_near(importance.of("x0").unwrap(), 0.2, 0.05);
@@ -105,7 +106,10 @@ fn importance_follows_the_variance_explained() {
 #[test]
 fn too_few_trees_name_the_rows_without_a_prediction() {
     let sample = noisy(&uniform(50, 2, 1), |x| x[0], 1.0);
-    assert_refused(Forest::default().trees(1).held_out(&sample, &Context::new(1)), "predict rows `");
+    assert_refused(
+        Forest::default().trees(1).held_out(&sample, &Context::new(1)),
+        "predict rows `",
+    );
 }
 
 #[test]

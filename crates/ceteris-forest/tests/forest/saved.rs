@@ -53,14 +53,18 @@ fn mutations(value: &Value) -> Vec<Value> {
         Value::Number(own) if own.is_f64() => vec![json!(0.0), json!(1e300)],
         Value::Number(_) => [0, 1, 7, 255, 257, 60_000, u32::MAX].map(Value::from).into(),
         Value::Array(items) if !items.is_empty() => {
-            let mut all = vec![json!([]), items[1..].into(), [&items[..], &items[..1]].concat().into()];
+            let mut all =
+                vec![json!([]), items[1..].into(), [&items[..], &items[..1]].concat().into()];
             for index in (0..items.len()).filter(|&index| index < 3 || index + 1 == items.len()) {
-                all.extend(mutations(&items[index]).into_iter().map(|item| replaced(value, index, item)));
+                all.extend(
+                    mutations(&items[index]).into_iter().map(|item| replaced(value, index, item)),
+                );
             }
             all
         }
         Value::Object(fields) => {
-            let of_field = |(name, own)| mutations(own).into_iter().map(move |own| replaced(value, name, own));
+            let of_field =
+                |(name, own)| mutations(own).into_iter().map(move |own| replaced(value, name, own));
             fields.iter().flat_map(of_field).collect()
         }
         _ => Vec::new(),

@@ -38,7 +38,10 @@ pub(super) fn tilt(z: ArrayView2<'_, f64>, base: &[f64], context: &Context) -> R
         previous = imbalance;
         task.advance(1)?;
 
-        ndarray::Zip::from(&mut centered).and(z).and_broadcast(&gradient).for_each(|c, z, g| *c = z - g);
+        ndarray::Zip::from(&mut centered)
+            .and(z)
+            .and_broadcast(&gradient)
+            .for_each(|c, z, g| *c = z - g);
         let root = whitening(gram(centered.view(), point.weights.as_slice()).view())?;
         let whitened = gradient.dot(&root);
         let (step, decrement) = (-root.dot(&whitened), whitened.dot(&whitened));
@@ -46,7 +49,9 @@ pub(super) fn tilt(z: ArrayView2<'_, f64>, base: &[f64], context: &Context) -> R
             // What is left lies where the columns are collinear, and no step can reach it.
             break;
         }
-        let Some((length, next)) = point.descend(&combine(z, &step), decrement, &logs) else { break };
+        let Some((length, next)) = point.descend(&combine(z, &step), decrement, &logs) else {
+            break;
+        };
         theta.scaled_add(length, &step);
         point = next;
     }
@@ -80,7 +85,10 @@ fn largest(values: &Array1<f64>) -> f64 {
 ///
 /// Where a target's mean is a column's least or greatest value, as for a level that it lacks, the
 /// other rows' weights are exactly zero, which no finite θ gives.
-fn attainable(z: ArrayView2<'_, f64>, base: &[f64]) -> std::result::Result<Array1<f64>, Vec<usize>> {
+fn attainable(
+    z: ArrayView2<'_, f64>,
+    base: &[f64],
+) -> std::result::Result<Array1<f64>, Vec<usize>> {
     let mut logs: Array1<f64> = base.iter().map(|weight| weight.ln()).collect();
     let mut edges = Vec::new();
     loop {
@@ -142,7 +150,12 @@ impl Point {
     }
 
     /// Halves a Newton step until the objective falls as it should, up to rounding.
-    fn descend(&self, step: &Array1<f64>, decrement: f64, logs: &Array1<f64>) -> Option<(f64, Self)> {
+    fn descend(
+        &self,
+        step: &Array1<f64>,
+        decrement: f64,
+        logs: &Array1<f64>,
+    ) -> Option<(f64, Self)> {
         let rounding = 1e-12 * (1.0 + self.objective.abs());
         (0..60).map(|halvings| 0.5_f64.powi(halvings)).find_map(|length| {
             let next = Self::at(step * length + &self.index, logs);

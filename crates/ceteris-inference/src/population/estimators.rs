@@ -83,7 +83,8 @@ impl<'a> Problem<'a> {
             }
             let residual = |row: usize| self.trial.outcome()[row] - outcomes.trial[row];
             let (trial, fitted) = self.regress(arm, &weights, own, residual, other)?;
-            let mean = TwoSample { trial, target: centered(fitted + &predicted, &shares) * &shares };
+            let mean =
+                TwoSample { trial, target: centered(fitted + &predicted, &shares) * &shares };
             Ok(ArmMean { mean, weights })
         };
         self.arms.iter().zip(outcomes.target.columns()).map(mean).collect()
@@ -112,7 +113,8 @@ impl<'a> Problem<'a> {
         let mean = |arm: &Arm| {
             // Where the samples are separated the odds would all vanish, and look harmless.
             let _ = self.tilted(arm, &arm.base)?;
-            let odds = chances.select(Axis(0), arm.rows()).mapv(|p| p / (1.0 - p).max(f64::EPSILON));
+            let odds =
+                chances.select(Axis(0), arm.rows()).mapv(|p| p / (1.0 - p).max(f64::EPSILON));
             let weights = normalized(odds * &arm.base);
             let (y, none) = (|row: usize| self.trial.outcome()[row], s![.., ..0]);
             let (own, other) = (self.terms.trial.slice(none), self.terms.target.slice(none));
@@ -124,7 +126,10 @@ impl<'a> Problem<'a> {
             }
             let through_odds = design.dot(&root.dot(&slope.dot(&root))) * &scores;
             trial.influence += &through_odds.slice(s![..n]);
-            Ok(ArmMean { mean: TwoSample { trial, target: through_odds.slice_move(s![n..]) }, weights })
+            Ok(ArmMean {
+                mean: TwoSample { trial, target: through_odds.slice_move(s![n..]) },
+                weights,
+            })
         };
         self.arms.iter().map(mean).collect()
     }
@@ -164,9 +169,12 @@ impl<'a> Problem<'a> {
         let (label, mut varying) = (arm.label, 0);
         for (j, column) in terms.columns().into_iter().enumerate() {
             let unlike = |i: usize| used.iter().filter(move |&&k| column[k] != column[i]);
-            let Some(&other) = used.first().and_then(|&first| unlike(first).next()) else { continue };
+            let Some(&other) = used.first().and_then(|&first| unlike(first).next()) else {
+                continue;
+            };
             varying += 1;
-            let mut alone = [used[0], other].into_iter().map(|i| (unlike(i).next(), unlike(i).nth(1)));
+            let mut alone =
+                [used[0], other].into_iter().map(|i| (unlike(i).next(), unlike(i).nth(1)));
             let heavy = |i: usize| weights[i].powi(2) > 0.1 * weights.dot(weights);
             if alone.any(|pair| matches!(pair, (Some(&i), None) if heavy(i))) {
                 return Err(Error::TooFew(format!(
@@ -175,7 +183,8 @@ impl<'a> Problem<'a> {
                 )));
             }
         }
-        let clusters = self.trial.clusters().subset(&ceteris_core::gather(arm.rows(), &used)).count();
+        let clusters =
+            self.trial.clusters().subset(&ceteris_core::gather(arm.rows(), &used)).count();
         if varying > 0 && clusters <= varying + 1 {
             return Err(Error::TooFew(format!(
                 "arm `{label}` has {clusters} usable rows or clusters, too few for {varying} moments; \
@@ -202,7 +211,8 @@ impl<'a> Problem<'a> {
         };
         let mean = |((arm, fitting), weights)| {
             let y = |row: usize| self.trial.outcome()[row];
-            let (trial, fitted) = self.regress(arm, fitting, self.terms.trial.view(), y, rows.view())?;
+            let (trial, fitted) =
+                self.regress(arm, fitting, self.terms.trial.view(), y, rows.view())?;
             let target = centered(fitted, &shares) * &factors;
             Ok(ArmMean { mean: TwoSample { trial, target }, weights })
         };

@@ -1,7 +1,8 @@
 //! The two models of the doubly robust estimate, from any base learner.
 
 use ceteris_core::{
-    Column, Context, Covariates, Fold, Folds, Kind, Learner, Predictor, Result, Sample, Study, check,
+    Column, Context, Covariates, Fold, Folds, Kind, Learner, Predictor, Result, Sample, Study,
+    check,
 };
 use ndarray::{Array1, Array2, Axis};
 use rand::seq::index;
@@ -89,7 +90,8 @@ fn thinned(sample: &Sample, rows: usize, context: &Context) -> Result<Sample> {
     let available: usize = clusters.iter().map(|members| members.len()).sum();
     let wanted = (clusters.len() * rows).div_ceil(available).max(100).min(clusters.len());
     let chosen = index::sample(&mut context.generator("thinning", 0), clusters.len(), wanted);
-    let mut rows: Vec<_> = chosen.iter().flat_map(|c| clusters[c]).map(|&row| row as usize).collect();
+    let mut rows: Vec<_> =
+        chosen.iter().flat_map(|c| clusters[c]).map(|&row| row as usize).collect();
     rows.sort_unstable();
     sample.subset(&rows)
 }

@@ -54,11 +54,22 @@ impl Placebo {
         caution: Option<String>,
     ) -> Result<Self> {
         if !(margin > 0.0 && margin.is_finite()) {
-            return Err(Error::setting("margin", format!("must be a positive number, not {margin}")));
+            return Err(Error::setting(
+                "margin",
+                format!("must be a positive number, not {margin}"),
+            ));
         }
         let slack = Estimate { value: margin - difference.value.abs(), ..difference };
         let (p_equivalent, p_different) = (1.0 - chance_above_zero(slack), difference.p_value());
-        Ok(Self { arm: arm.into(), difference, margin, level: LEVEL, p_equivalent, p_different, caution })
+        Ok(Self {
+            arm: arm.into(),
+            difference,
+            margin,
+            level: LEVEL,
+            p_equivalent,
+            p_different,
+            caution,
+        })
     }
 
     /// The same test at another level than 0.05.
@@ -107,7 +118,8 @@ pub struct Placebos(Vec<(String, Placebo)>);
 impl Placebos {
     /// Adjusts the p-values of labelled tests, both of equivalence and of a difference.
     pub fn new(tests: impl IntoIterator<Item = (impl Into<String>, Placebo)>) -> Self {
-        let mut tests: Vec<_> = tests.into_iter().map(|(label, test)| (label.into(), test)).collect();
+        let mut tests: Vec<_> =
+            tests.into_iter().map(|(label, test)| (label.into(), test)).collect();
         adjust(tests.iter_mut().map(|(_, test)| &mut test.p_equivalent).collect());
         adjust(tests.iter_mut().map(|(_, test)| &mut test.p_different).collect());
         Self(tests)
@@ -154,7 +166,8 @@ fn write_table<'a>(
     for (label, test) in tests {
         let Estimate { value, std_error, .. } = test.difference;
         let decimals = f.precision().unwrap_or_else(|| decimals_for(std_error));
-        let [value, error, margin] = [value, std_error, test.margin].map(|x| format!("{x:.decimals$}"));
+        let [value, error, margin] =
+            [value, std_error, test.margin].map(|x| format!("{x:.decimals$}"));
         let answer = match &test.caution {
             Some(caution) => format!("unreliable: {caution}"),
             None => test.agreement().to_string(),
@@ -164,7 +177,10 @@ fn write_table<'a>(
     }
     write!(f, "{table}")?;
     if passed {
-        write!(f, "\nA pass says nothing about outcomes under the arms that the target did not get.")?;
+        write!(
+            f,
+            "\nA pass says nothing about outcomes under the arms that the target did not get."
+        )?;
     }
     Ok(())
 }

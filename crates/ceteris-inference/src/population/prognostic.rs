@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ceteris_core::{
-    Column, Context, Covariates, Error, Estimates, Learner, Predictor, Result, Rows, Sample, Schema,
-    Study, linalg,
+    Column, Context, Covariates, Error, Estimates, Learner, Predictor, Result, Rows, Sample,
+    Schema, Study, linalg,
 };
 use ndarray::{Array1, Axis};
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,11 @@ pub struct PrognosticScore<M> {
 
 impl<M: Predictor> PrognosticScore<M> {
     /// Learns from `outside` controls, which must include none of the experiment's rows.
-    pub fn fit(learner: &impl Learner<Model = M>, outside: &Sample, context: &Context) -> Result<Self> {
+    pub fn fit(
+        learner: &impl Learner<Model = M>,
+        outside: &Sample,
+        context: &Context,
+    ) -> Result<Self> {
         let model = learner.fit(outside, &context.stage(NAME, 0))?.into();
         Ok(Self { schema: outside.covariates().schema().clone(), model })
     }

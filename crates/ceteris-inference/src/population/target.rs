@@ -15,7 +15,10 @@ pub struct Target(pub(super) Source);
 #[derive(Clone, Debug)]
 pub(super) enum Source {
     /// The sample's values are outcomes under `arm`, or zeros if there is none.
-    Rows { sample: Sample, arm: Option<String> },
+    Rows {
+        sample: Sample,
+        arm: Option<String>,
+    },
     Published(Published),
 }
 
@@ -148,7 +151,9 @@ impl Target {
     }
 }
 
-fn named(figures: impl IntoIterator<Item = (impl Into<String>, f64)>) -> Result<Vec<(String, f64)>> {
+fn named(
+    figures: impl IntoIterator<Item = (impl Into<String>, f64)>,
+) -> Result<Vec<(String, f64)>> {
     let figures: Vec<(String, f64)> = figures.into_iter().map(|(n, v)| (n.into(), v)).collect();
     let mut seen = HashSet::new();
     for (name, value) in &figures {

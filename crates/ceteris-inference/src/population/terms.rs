@@ -48,7 +48,8 @@ impl Terms {
     /// The terms of the covariates that have been [aligned](align).
     pub fn new(trial: &Study, target: &Target, moments: Moments) -> Result<Self> {
         let rows = (trial.rows(), target.clusters().map_or(0, |clusters| clusters.rows()));
-        let mut builder = Builder { rows, terms: Vec::new(), trial: Vec::new(), target: Vec::new() };
+        let mut builder =
+            Builder { rows, terms: Vec::new(), trial: Vec::new(), target: Vec::new() };
         let beyond_range = match &target.0 {
             Source::Rows { sample, .. } => {
                 builder.match_rows(trial.covariates(), sample, moments)?;
@@ -128,7 +129,9 @@ pub(super) fn align(
     };
     let describes = |name: &str, field: &Field| match field.kind {
         Kind::Numeric => name == field.name,
-        Kind::Categorical(_) => name.strip_prefix(&field.name).is_some_and(|n| n.starts_with(" = ")),
+        Kind::Categorical(_) => {
+            name.strip_prefix(&field.name).is_some_and(|n| n.starts_with(" = "))
+        }
     };
     let is_used = |name: &str| x.schema().fields().iter().any(|field| describes(name, field));
     let has_mean = |field: &&Field| published.means.iter().any(|mean| describes(&mean.0, field));
@@ -180,7 +183,9 @@ fn require_known(trial: &Covariates, target: &Covariates, column: usize) -> Resu
         let levels = own.iter().zip(used).filter_map(|(level, used)| used.then_some(level));
         let unseen: Vec<_> = levels.filter(|level| known.binary_search(level).is_err()).collect();
         if !unseen.is_empty() {
-            return absent(check::list(unseen.iter().map(|level| format!("{} = {level}", field.name))));
+            return absent(check::list(
+                unseen.iter().map(|level| format!("{} = {level}", field.name)),
+            ));
         }
     }
     Ok(())
@@ -215,7 +220,8 @@ impl Builder {
         if self.terms.len() + more <= most {
             return Ok(());
         }
-        let problem = format!("takes the moments past {most}; pool levels, or use fewer covariates");
+        let problem =
+            format!("takes the moments past {most}; pool levels, or use fewer covariates");
         Err(Error::column(covariate, problem))
     }
 
@@ -260,9 +266,11 @@ impl Builder {
         for (column, field) in x.schema().fields().iter().enumerate() {
             match &field.kind {
                 Kind::Numeric => terms.extend([(field.name.clone(), (column, None))]),
-                Kind::Categorical(levels) => terms.extend((0..).zip(levels).map(|(code, level)| {
-                    (format!("{} = {level}", field.name), (column, Some(f64::from(code))))
-                })),
+                Kind::Categorical(levels) => {
+                    terms.extend((0..).zip(levels).map(|(code, level)| {
+                        (format!("{} = {level}", field.name), (column, Some(f64::from(code))))
+                    }))
+                }
             }
         }
         self.require_room("means", published.means.len() + published.std_devs.len())?;
@@ -275,7 +283,8 @@ impl Builder {
             if values.iter().all(|value| value.is_nan()) {
                 return Err(Error::column(name, "is missing in every row of the trial"));
             }
-            let deviation = |value: f64| level.map_or(value, |code| f64::from(value == code)) - mean;
+            let deviation =
+                |value: f64| level.map_or(value, |code| f64::from(value == code)) - mean;
             let present = |term: &dyn Fn(f64) -> f64| {
                 values.iter().map(|&value| if value.is_nan() { 0.0 } else { term(value) }).collect()
             };

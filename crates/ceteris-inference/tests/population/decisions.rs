@@ -43,13 +43,18 @@ fn without_covariates_the_placebo_is_two_one_sided_welch_tests() {
 
 #[test]
 fn several_placebos_are_adjusted_for_false_discoveries() {
-    let tests = [("a", 0.0), ("b", 0.15), ("c", 0.16)].map(|(label, bias)| (label, placebo(1000, bias)));
+    let tests =
+        [("a", 0.0), ("b", 0.15), ("c", 0.16)].map(|(label, bias)| (label, placebo(1000, bias)));
     let mut p = tests.each_ref().map(|(_, test)| test.p_value());
     p.sort_by(f64::total_cmp);
-    let mut adjusted: Vec<_> = Placebos::new(tests).iter().map(|(_, test)| test.p_value()).collect();
+    let mut adjusted: Vec<_> =
+        Placebos::new(tests).iter().map(|(_, test)| test.p_value()).collect();
     adjusted.sort_by(f64::total_cmp);
     let expected = [(3.0 * p[0]).min(1.5 * p[1]).min(p[2]), (1.5 * p[1]).min(p[2]), p[2]];
-    adjusted.into_iter().zip(expected).for_each(|(found, expected)| assert_near(found, expected, 1e-15));
+    adjusted
+        .into_iter()
+        .zip(expected)
+        .for_each(|(found, expected)| assert_near(found, expected, 1e-15));
 }
 
 #[test]
@@ -61,7 +66,10 @@ fn subgroups_have_their_own_weights_and_placebos() {
         let x = |i: usize| draws[[i, 0]] + if urgent(i) { -shift } else { shift };
         let y = |i: usize| arm(i) as f64 * x(i) + draws[[i, 1]] + bias * f64::from(urgent(i));
         let kind = (0..4000).map(|i| Some(if urgent(i) { "urgent" } else { "planned" }));
-        let x = Covariates::new([Column::numeric("x", (0..4000).map(x)), Column::categorical("kind", kind)]);
+        let x = Covariates::new([
+            Column::numeric("x", (0..4000).map(x)),
+            Column::categorical("kind", kind),
+        ]);
         Study::builder(x.unwrap(), (0..4000).map(arm), (0..4000).map(y))
     };
     let trial = people(0.0, 0.0, 1).randomized().build().unwrap();
@@ -88,7 +96,8 @@ fn net_benefit_is_the_effect_on_each_patients_net_benefit() {
     let noise = normal(1000, 1, 3);
     let cost = |i: usize| 500.0 * benefit.outcome()[i] + 300.0 * noise[[i, 0]];
     let costs = benefit.with_outcome((0..1000).map(cost)).unwrap();
-    let direct = benefit.with_outcome((0..1000).map(|i| 520.0 * benefit.outcome()[i] - cost(i))).unwrap();
+    let direct =
+        benefit.with_outcome((0..1000).map(|i| 520.0 * benefit.outcome()[i] - cost(i))).unwrap();
     for method in METHODS {
         let [benefit, costs] = [&benefit, &costs].map(|trial| method(trial, &target).unwrap());
         let net = benefit.net_benefit(&costs, "1").unwrap();

@@ -31,7 +31,8 @@ fn entropy_weights_match_collinear_moments_on_a_million_rows() {
 fn entropy_weights_solve_the_loaded_die() {
     // Jaynes's die with a mean of 4.5.
     let faces = Array2::from_shape_fn((12, 1), |(row, _)| (row % 6 + 1) as f64);
-    let trial = Study::builder(&faces, (0..12).map(|i| i / 6), faces.column(0)).randomized().build();
+    let trial =
+        Study::builder(&faces, (0..12).map(|i| i / 6), faces.column(0)).randomized().build();
     let target = Target::exact_means([("x0", 4.5)]).unwrap();
     let fit = Generalization::entropy().fit(&trial.unwrap(), &target).unwrap();
     let expected = [0.05435, 0.07877, 0.11416, 0.16545, 0.23977, 0.34749];
@@ -79,12 +80,14 @@ fn on_one_category_the_estimate_and_its_variance_are_those_of_stratification() {
 fn standard_errors_agree_with_a_jackknife_of_both_samples() {
     let (trial, target) = (trial(400, 1), shifted(150, 2));
     let without = |rows: usize, gone: usize| (0..rows).filter(|&i| i != gone).collect::<Vec<_>>();
-    let jackknife = |values: Vec<f64>| ndarray::aview1(&values).var(0.0) * (values.len() - 1) as f64;
+    let jackknife =
+        |values: Vec<f64>| ndarray::aview1(&values).var(0.0) * (values.len() - 1) as f64;
     let whole = Target::rows(&target).unwrap();
     for method in &METHODS[..3] {
         let in_trial = (0..400).map(|i| method(&trial.subset(&without(400, i)).unwrap(), &whole));
-        let in_target = (0..150)
-            .map(|j| method(&trial, &Target::rows(target.select(Axis(0), &without(150, j))).unwrap()));
+        let in_target = (0..150).map(|j| {
+            method(&trial, &Target::rows(target.select(Axis(0), &without(150, j))).unwrap())
+        });
         let variance = jackknife(in_trial.map(|fit| effect(fit).value).collect())
             + jackknife(in_target.map(|fit| effect(fit).value).collect());
         assert_near(effect(method(&trial, &whole)).std_error / variance.sqrt(), 1.0, 0.04);
@@ -95,8 +98,9 @@ fn standard_errors_agree_with_a_jackknife_of_both_samples() {
 fn every_method_finds_the_effect_whatever_the_origin_of_the_outcome() {
     let (trial, target) = (trial(4000, 3), Target::rows(shifted(4000, 4)).unwrap());
     let moved = trial.with_outcome(trial.outcome().iter().map(|y| 1e9 + 100.0 * y)).unwrap();
-    let forests: crate::Method =
-        |trial, target| Generalization::doubly_robust(Forest::default().trees(50)).fit(trial, target);
+    let forests: crate::Method = |trial, target| {
+        Generalization::doubly_robust(Forest::default().trees(50)).fit(trial, target)
+    };
     for method in METHODS.into_iter().chain([forests]) {
         let fit = method(&trial, &target).unwrap();
         let (plain, scaled) = (fit.effects().only().unwrap(), effect(method(&moved, &target)));
@@ -111,7 +115,7 @@ fn every_method_finds_the_effect_whatever_the_origin_of_the_outcome() {
 fn forests_catch_what_matching_means_misses() {
     // The target has the trial's mean and half its spread, and the effect is the square.
     let x = normal(4000, 1, 5);
-    let y = (0..4000).map(|i| (i % 2) as f64 * x[[i, 0]].powi(2)) ;
+    let y = (0..4000).map(|i| (i % 2) as f64 * x[[i, 0]].powi(2));
     let noise = normal(4000, 1, 6);
     let y = y.zip(&noise).map(|(y, noise)| y + 0.3 * noise);
     let trial = Study::builder(&x, (0..4000).map(|i| i % 2), y).randomized().build().unwrap();
@@ -175,7 +179,8 @@ fn unequal_probabilities_and_several_arms_are_respected() {
 
 #[test]
 fn missing_values_and_rows_beyond_the_range_are_accounted_for() {
-    let column = |values: &[f64]| Covariates::new([Column::numeric("age", values.to_vec())]).unwrap();
+    let column =
+        |values: &[f64]| Covariates::new([Column::numeric("age", values.to_vec())]).unwrap();
     let ages = [20.0, 30.0, 40.0, 50.0, f64::NAN].repeat(8);
     let trial = Study::builder(column(&ages), (0..40).map(|i| i % 2), normal(40, 1, 1));
     let trial = trial.randomized().build().unwrap();

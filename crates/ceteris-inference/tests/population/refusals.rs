@@ -15,7 +15,8 @@ fn randomized(x: impl ceteris_core::IntoCovariates, rows: usize) -> Study {
 
 #[test]
 fn a_category_that_the_trial_lacks_is_named() {
-    let trial = randomized(sites(["a", "a", "b", "b"].repeat(10).into_iter().chain(["c", "d", "d"])), 43);
+    let trial =
+        randomized(sites(["a", "a", "b", "b"].repeat(10).into_iter().chain(["c", "d", "d"])), 43);
     for method in METHODS {
         let fit = |labels| method(&trial, &Target::rows(sites(labels)).unwrap());
         assert_fails(fit(["a", "z"]), "the target has `site = z` and the trial has not");
@@ -48,7 +49,8 @@ fn moments_that_cannot_be_matched_together_are_named() {
 #[test]
 fn misuse_is_explained() {
     let (trial, entropy) = (trial(100, 1), Generalization::entropy());
-    let (rows, means) = (Target::rows(shifted(50, 2)).unwrap(), Target::means([("x0", 0.1)], 9).unwrap());
+    let (rows, means) =
+        (Target::rows(shifted(50, 2)).unwrap(), Target::means([("x0", 0.1)], 9).unwrap());
     let observed = Study::builder(normal(4, 2, 1), [0, 1, 0, 1], [1.0; 4]).build().unwrap();
     assert_fails(entropy.fit(&observed, &rows), "declare it `randomized`");
     assert_fails(Generalization::default().fit(&trial, &means), "needs the target's rows");
@@ -64,7 +66,10 @@ fn misuse_is_explained() {
     assert_fails(Target::means([("x0", 1.0), ("x0", 2.0)], 9), "twice");
     assert_fails(means.with_std_devs([("x1", 1.0)]), "needs a mean");
     let wide = Target::rows(normal(50, 30, 1)).unwrap();
-    assert_fails(Generalization::outcome_model().fit(&randomized(normal(62, 30, 2), 62), &wide), "too few");
+    assert_fails(
+        Generalization::outcome_model().fit(&randomized(normal(62, 30, 2), 62), &wide),
+        "too few",
+    );
 }
 
 const VALUES: &[f64] = &[0.0, -0.0, 1.0, 2.0, 1e9, -1e100, 1e-300, f64::NAN];
