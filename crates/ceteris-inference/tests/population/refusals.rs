@@ -113,7 +113,7 @@ proptest! {
     #[test]
     fn every_reachable_target_is_matched(seed: u64, width in 1..=6_usize, tilt in 0.0..3.0, skew in 1..=3) {
         let x = normal(40, width, seed).powi(skew);
-        let shares = (normal(40, 1, !seed) * tilt).exp();
+        let shares = normal(40, 1, !seed).mapv(|z| f64::exp(z * tilt));
         let both: Vec<_> = (0..80).map(|i| i / 2).collect();
         let trial = randomized(x.select(ndarray::Axis(0), &both), 80);
         let fit = Generalization::entropy().fit(&trial, &Target::rows(&x)?.with_weights(&shares)?)?;
