@@ -17,6 +17,24 @@ pub struct Fold {
     pub held_out: Vec<usize>,
 }
 
+impl Fold {
+    /// The training rows in one arm of `study` that have weight. Fails if there are none.
+    pub fn training_in(&self, study: &Study, arm: usize) -> Result<Vec<usize>> {
+        check::indices(&self.training, study.rows())?;
+        check::indices(&[arm], study.arms().count())?;
+        let usable =
+            |&row: &usize| usize::from(study.assignment()[row]) == arm && study.weight(row) > 0.0;
+        let rows: Vec<_> = self.training.iter().copied().filter(usable).collect();
+        if rows.is_empty() {
+            let label = &study.arms().labels()[arm];
+            return Err(Error::TooFew(format!(
+                "arm `{label}` has too few rows or clusters to hold any out"
+            )));
+        }
+        Ok(rows)
+    }
+}
+
 /// A random partition of rows into folds, which never looks at outcomes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Folds {

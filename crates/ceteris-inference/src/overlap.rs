@@ -2,32 +2,14 @@
 
 use std::fmt;
 
-use ceteris_core::{Error, Result, Study, TextTable};
+use ceteris_core::{Error, Result, TextTable};
+use ceteris_learners::overlap_limits;
 use ndarray::Array1;
 
 use crate::{Estimand, Scores};
 
 /// The largest share of a population that may lack counterparts in an arm.
 const TOLERATED: f64 = 0.025;
-
-/// For each arm, the estimated propensity below which a row has no counterparts in it: 0.01, or
-/// a tenth of the arm's share if that is less. Known probabilities have no such limit.
-fn limits(study: &Study) -> Array1<f64> {
-    let mut shares = Array1::<f64>::zeros(study.arms().count());
-    if study.probabilities().is_none() {
-        for (row, &arm) in study.assignment().iter().enumerate() {
-            shares[usize::from(arm)] += study.weight(row) / study.rows() as f64;
-        }
-    }
-    shares.mapv(|share| (share / 10.0).min(0.01))
-}
-
-/// The least that an estimated propensity counts as. It vanishes as the study grows, at the rate of
-/// Gruber and others (2022), so that it adds no lasting bias.
-pub(crate) fn floors(study: &Study) -> Array1<f64> {
-    let rows = study.rows() as f64;
-    limits(study).mapv(|limit| limit.min(5.0 / (rows.sqrt() * rows.ln())))
-}
 
 /// How well one arm covers the population.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +63,7 @@ impl fmt::Display for Overlap {
 impl Scores {
     /// The spread of each arm's propensities, and what reweighting by them costs.
     pub fn overlap(&self) -> Overlap {
-        let limits = limits(&self.study);
+        let limits = overlap_limits(&self.study);
         let summary = |(arm, label): (usize, &String)| {
             let mut sorted = self.propensities().column(arm).to_vec();
             sorted.sort_unstable_by(f64::total_cmp);
@@ -118,7 +100,7 @@ impl Scores {
         if self.study.probabilities().is_some() {
             return None;
         }
-        let limits = limits(&self.study);
+        let limits = overlap_limits(&self.study);
         let compared =
             (1..self.arms.len()).flat_map(|treatment| [(treatment, treatment), (treatment, 0)]);
         compared.into_iter().find_map(|(treatment, arm)| {

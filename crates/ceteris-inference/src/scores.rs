@@ -1,34 +1,25 @@
 //! Cross-fitted doubly robust scores.
 
-use ceteris_core::{
-    Context, Error, Fold, Folds, Learner, Predictor, Result, Scale, Study, check, context_setters,
-};
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ceteris_core::{Context, Error, Folds, Learner, Result, Scale, Study, check, context_setters};
+use ceteris_learners::{ArmMeans, NuisanceLearner, Nuisances};
+use ndarray::{Array1, Array2, ArrayView2, s};
 
+use crate::Estimand;
 use crate::linear::require_room;
 use crate::regression::Pool;
-use crate::{Estimand, overlap};
 
 /// The settings of [`Scores`]: the learners, the folds and the seed.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CrossFit<L, P = L> {
-    outcome: L,
-    /// `None` stands for the outcome's learner.
-    propensity: Option<P>,
-    folds: usize,
+    nuisances: NuisanceLearner<L, P>,
     context: Context,
 }
 
 impl<L: Learner> CrossFit<L> {
     /// Uses `learner` for each arm's outcomes and, unless they are known, for the propensities.
     pub fn new(learner: L) -> Self {
-        Self {
-            outcome: learner,
-            propensity: None,
-            folds: Folds::DEFAULT,
-            context: Context::default(),
-        }
+        Self { nuisances: NuisanceLearner::new(learner), context: Context::default() }
     }
 }
 
@@ -37,83 +28,19 @@ impl<L: Learner, P: Learner> CrossFit<L, P> {
 
     /// Estimates the propensities with a learner of their own. A randomised study ignores it.
     pub fn propensity<Q: Learner>(self, learner: Q) -> CrossFit<L, Q> {
-        let Self { outcome, folds, context, .. } = self;
-        CrossFit { outcome, propensity: Some(learner), folds, context }
+        CrossFit { nuisances: self.nuisances.propensity(learner), context: self.context }
     }
 
     /// Sets the number of folds (default 5).
     pub fn folds(self, folds: usize) -> Self {
-        Self { folds, ..self }
+        Self { nuisances: self.nuisances.folds(folds), ..self }
     }
 
     /// Fits each arm's outcomes outside each fold, and the propensities unless they are known.
     pub fn fit(&self, study: &Study) -> Result<Scores> {
         require_room(study, study.arms().count())?;
-        let (standard, scale) = study.standardized();
-        let context = self.context.stage("scores", 0);
-        // Arms go by their first rows, so that naming another control changes only signs.
-        let arms = Pool::arms(study);
-        let stratum = |row: usize| {
-            let block = study.blocks().map(|blocks| blocks.ids()[row]);
-            (arms[usize::from(study.assignment()[row])].rows[0], block)
-        };
-        let folds = Folds::stratified(study.units(), self.folds, context.seed(), stratum)?;
-        let predictions = self.outcomes(&standard, &folds, &context)?;
-        let stage = context.stage("propensity", 0);
-        let propensities = match &self.propensity {
-            Some(learner) => standard.propensities(learner, &stage)?,
-            None => standard.propensities(&self.outcome, &stage)?,
-        };
-        let scores = Scores {
-            floors: overlap::floors(study),
-            arms,
-            everyone: Pool::everyone(study),
-            study: study.clone(),
-            outcome: standard.outcome().to_vec(),
-            scale,
-            folds,
-            predictions,
-            propensities,
-        };
-        scores.centered()
+        Scores::from_nuisances(&self.nuisances.fit_in(study, &self.context.stage("scores", 0))?)
     }
-
-    /// Each row's predicted outcome under each arm, from the other folds.
-    fn outcomes(&self, study: &Study, folds: &Folds, context: &Context) -> Result<Array2<f64>> {
-        /// How many rows the folds' models are compared on.
-        const REFERENCE: usize = 2_000;
-        let sample = study.outcome_sample()?;
-        let reference: Vec<_> =
-            (0..study.rows()).step_by(study.rows().div_ceil(REFERENCE)).collect();
-        let predict = |fold: &Fold, context: &Context| {
-            let x = study.covariates().subset(&[&fold.held_out[..], &reference].concat())?;
-            let mut all = Array2::zeros((x.rows(), study.arms().count()));
-            for (arm, mut column) in all.columns_mut().into_iter().enumerate() {
-                let rows = rows_to_fit(study, fold, arm)?;
-                let model =
-                    self.outcome.fit(&sample.subset(&rows)?, &context.stage("arm", rows[0]))?;
-                column.assign(&model.predict_checked(&x)?);
-            }
-            // A fold's level is low just when its own outcomes are high. That cancels in an
-            // average but would inflate the standard error, so the folds share one level.
-            let (held_out, common) = all.view().split_at(Axis(0), fold.held_out.len());
-            Ok(&held_out - common.sum_axis(Axis(0)) / reference.len() as f64)
-        };
-        folds.cross_fit(context, predict)
-    }
-}
-
-pub(crate) fn rows_to_fit(study: &Study, fold: &Fold, arm: usize) -> Result<Vec<usize>> {
-    let usable =
-        |&row: &usize| usize::from(study.assignment()[row]) == arm && study.weight(row) > 0.0;
-    let rows: Vec<_> = fold.training.iter().copied().filter(usable).collect();
-    if rows.is_empty() {
-        let label = &study.arms().labels()[arm];
-        return Err(Error::TooFew(format!(
-            "arm `{label}` has too few rows or clusters to hold any out"
-        )));
-    }
-    Ok(rows)
 }
 
 /// Cross-fitted doubly robust scores: for each row, a noisy but unbiased view of its effects.
@@ -140,6 +67,30 @@ impl Scores {
     /// Cross-fits over five folds with seed 0. [`CrossFit`] has the settings.
     pub fn cross_fit(study: &Study, learner: &impl Learner) -> Result<Self> {
         CrossFit::new(learner).fit(study)
+    }
+
+    /// The scores of nuisances that are already fitted, as for a learner or a comparison.
+    pub fn from_nuisances(nuisances: &Nuisances) -> Result<Self> {
+        let (study, scale) = (nuisances.study(), nuisances.scale());
+        require_room(study, study.arms().count())?;
+        let ArmMeans { folds, values, fold_levels, .. } = nuisances.arm_means()?;
+        // A fold's level is low just when its own outcomes are high. That cancels in an average
+        // but would inflate the standard error, so the folds share one level.
+        let predictions = Array2::from_shape_fn(values.dim(), |(row, arm)| {
+            values[[row, arm]] - fold_levels[[usize::from(folds.ids()[row]), arm]]
+        });
+        let scores = Self {
+            floors: nuisances.floors().to_owned(),
+            arms: Pool::arms(study),
+            everyone: Pool::everyone(study),
+            study: study.clone(),
+            outcome: study.outcome().iter().map(|&y| scale.apply(y)).collect(),
+            scale,
+            folds: folds.clone(),
+            predictions,
+            propensities: nuisances.propensities().to_owned(),
+        };
+        scores.centered()
     }
 
     /// Moves each arm's predictions so that its weighted residuals add up to zero. Inverse

@@ -20,8 +20,11 @@
 mod auto;
 mod comparison;
 mod drivers;
+mod features;
 mod linear;
 mod meta;
+mod nearest;
+mod network;
 mod nuisances;
 
 pub use auto::{Auto, AutoModel, Candidate, Choice};
@@ -35,6 +38,18 @@ pub use meta::orthogonal::{DirectModel, DrLearner, RLearner};
 pub use meta::s::{SLearner, SModel};
 pub use meta::t::{TLearner, TModel};
 pub use meta::x::{Blend, XLearner, XModel};
+pub use nearest::{NearestNeighbors, NeighborsModel};
+pub use network::{NetworkModel, NeuralNetwork};
 pub use nuisances::{ArmMeans, NuisanceLearner, Nuisances, overlap_limits};
 
-ceteris_core::saved!(DirectModel<M>, LinearModel, SplineModel, SModel<M>, TModel<C, T>, XModel<E, P>);
+ceteris_core::saved!(
+    AutoModel,
+    DirectModel<M>,
+    LinearModel,
+    NeighborsModel,
+    NetworkModel,
+    SplineModel,
+    SModel<M>,
+    TModel<C, T>,
+    XModel<E, P>
+);

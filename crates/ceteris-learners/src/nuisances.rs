@@ -1,7 +1,7 @@
 //! Cross-fitted outcome means and propensities.
 
 use ceteris_core::{
-    Context, Error, Fold, Folds, Learner, Predictor, Result, Sample, Scale, Study, check,
+    Context, Error, Folds, Learner, Predictor, Result, Sample, Scale, Study, check,
 };
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, concatenate};
 
@@ -113,6 +113,30 @@ pub fn overlap_limits(study: &Study) -> Array1<f64> {
     shares.mapv(|share| (share / 10.0).min(0.01))
 }
 
+/// Fails if the covariates all but decide between this arm and the control, given some rows with
+/// their propensities of the control and of the arm.
+pub(crate) fn require_some_overlap(
+    study: &Study,
+    arm: usize,
+    rows: impl Iterator<Item = (usize, [f64; 2])>,
+) -> Result<()> {
+    /// The least share of rows that could have been in either arm.
+    const NEEDED: f64 = 0.05;
+    let limits = overlap_limits(study);
+    let surplus = rows.map(|(row, [control, treated])| {
+        study.weight(row) * (f64::from(control >= limits[0] && treated >= limits[arm]) - NEEDED)
+    });
+    if surplus.sum::<f64>() >= 0.0 {
+        return Ok(());
+    }
+    let labels = study.arms().labels();
+    Err(Error::Overlap(format!(
+        "no overlap: the covariates all but decide between arms `{}` and `{}`; check for one \
+         that records the treatment, or declare the study `randomized` if it was",
+        labels[0], labels[arm]
+    )))
+}
+
 /// The rows of one arm and of the control.
 pub(crate) fn pair_rows(study: &Study, arm: usize) -> Vec<usize> {
     (0..study.rows()).filter(|&row| [0, arm].contains(&study.assignment()[row].into())).collect()
@@ -142,7 +166,7 @@ impl ArmMeans {
             let x = study.covariates().subset(&[&fold.held_out[..], &common].concat())?;
             let mut all = Array2::zeros((x.rows(), study.arms().count()));
             for (arm, mut column) in all.columns_mut().into_iter().enumerate() {
-                let rows = rows_to_fit(study, fold, arm)?;
+                let rows = fold.training_in(study, arm)?;
                 let model = learner.fit(&sample.subset(&rows)?, &context.stage("arm", rows[0]))?;
                 column.assign(&model.predict_checked(&x)?);
             }
@@ -154,19 +178,6 @@ impl ArmMeans {
         let fold_levels = concatenate(Axis(0), &levels).map_err(Error::other)?;
         Ok(Self { values: folds.scatter(&parts)?, fold_levels, folds })
     }
-}
-
-fn rows_to_fit(study: &Study, fold: &Fold, arm: usize) -> Result<Vec<usize>> {
-    let usable =
-        |&row: &usize| usize::from(study.assignment()[row]) == arm && study.weight(row) > 0.0;
-    let rows: Vec<_> = fold.training.iter().copied().filter(usable).collect();
-    if rows.is_empty() {
-        let label = &study.arms().labels()[arm];
-        return Err(Error::TooFew(format!(
-            "arm `{label}` has too few rows or clusters to hold any out"
-        )));
-    }
-    Ok(rows)
 }
 
 #[derive(Clone, Debug)]
@@ -213,7 +224,8 @@ impl Nuisances {
     }
 
     /// The least that each arm's propensity counts as: its [`overlap_limits`], or `5 / (√n ln n)`
-    /// if that is less, which vanishes as the study grows. It is 0 for known probabilities.
+    /// if that is less, which vanishes as the study grows (Gruber and others 2022). It is 0 for
+    /// known probabilities.
     pub fn floors(&self) -> ArrayView1<'_, f64> {
         self.floors.view()
     }
@@ -233,24 +245,9 @@ impl Nuisances {
         self.propensities[[row, arm]].max(self.floors[arm])
     }
 
-    /// Fails if the covariates all but decide between this arm and the control.
     fn require_some_overlap(&self, arm: usize, rows: &[usize]) -> Result<()> {
-        /// The least share of rows that could have been in either arm.
-        const NEEDED: f64 = 0.05;
-        let limits = overlap_limits(&self.study);
-        let could = |row: usize, arm: usize| self.propensities[[row, arm]] >= limits[arm];
-        let weight = |&row: &usize| self.study.weight(row);
-        let both: f64 =
-            rows.iter().filter(|&&row| could(row, 0) && could(row, arm)).map(weight).sum();
-        if both >= NEEDED * rows.iter().map(weight).sum::<f64>() {
-            return Ok(());
-        }
-        let labels = self.study.arms().labels();
-        Err(Error::Overlap(format!(
-            "no overlap: the covariates all but decide between arms `{}` and `{}`; check for one \
-             that records the treatment, or declare the study `randomized` if it was",
-            labels[0], labels[arm]
-        )))
+        let of_row = |&row: &usize| (row, [0, arm].map(|arm| self.propensities[[row, arm]]));
+        require_some_overlap(&self.study, arm, rows.iter().map(of_row))
     }
 
     /// The residuals of outcome and treatment among the rows of `arm` and the control.

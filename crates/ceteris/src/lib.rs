@@ -29,8 +29,8 @@ pub mod prelude {
         Conformal, CrossFit, Estimand, PolicySearch, Scores, Targeting, difference_in_means,
     };
     pub use ceteris_learners::{
-        Auto, Comparison, DrLearner, Lasso, LeastSquares, Logistic, Nuisances, RLearner, Ridge,
-        SLearner, Splines, TLearner, XLearner,
+        Auto, Comparison, DrLearner, Lasso, LeastSquares, Logistic, NearestNeighbors,
+        NeuralNetwork, Nuisances, RLearner, Ridge, SLearner, Splines, TLearner, XLearner,
     };
     pub use ceteris_plot::Plot;
     pub use ceteris_table::{Csv, Table};

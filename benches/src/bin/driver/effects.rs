@@ -70,10 +70,6 @@ impl Effects {
         match self.method {
             Method::Auto => {
                 let model = Auto::default().fit(study)?;
-                eprintln!(
-                    "{:.2?}",
-                    model.choices("1")?.iter().map(|c| c.weight).collect::<Vec<_>>()
-                );
                 Ok(Box::new(move |x| with_intervals(&model.estimate(x)?)))
             }
             Method::CausalForest => {

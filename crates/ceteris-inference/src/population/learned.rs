@@ -8,7 +8,6 @@ use ndarray::{Array1, Array2, Axis};
 use rand::seq::index;
 
 use super::target::shares;
-use crate::scores::rows_to_fit;
 
 /// The selection model sees about this many of the target's rows for each of the trial's. More
 /// would add little, and leave a tree's leaves without anybody from the trial.
@@ -37,7 +36,7 @@ pub(super) fn outcomes(
     };
     for (arm, mut average) in outcomes.target.axis_iter_mut(Axis(1)).enumerate() {
         let fit = |fold: &Fold, context: &Context| {
-            learner.fit(&sample.subset(&rows_to_fit(trial, fold, arm)?)?, context)
+            learner.fit(&sample.subset(&fold.training_in(trial, arm)?)?, context)
         };
         for (fold, model) in folds.map(&context.stage("outcome", arm), fit)?.iter().enumerate() {
             let predictions = model.predict_checked(target.covariates())?;

@@ -43,3 +43,5 @@ pub use prognostic::{PrognosticLearner, PrognosticModel, PrognosticScore};
 pub use subgroups::PopulationSubgroups;
 pub use target::Target;
 pub use terms::Moments;
+
+ceteris_core::saved!(PrognosticModel<M, R>, PrognosticScore<M>);

@@ -16,6 +16,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::meta::{Frame, each};
+use crate::nuisances::require_some_overlap;
 use pair::Pair;
 use stack::Stack;
 
@@ -60,6 +61,8 @@ impl EffectLearner for Auto {
             let context = context.stage("treatment", treatment);
             let pair = Pair::new(&study, treatment + 1, &context)?;
             let propensities = pair.propensities(&context.stage("propensity", 0))?;
+            let both = propensities.iter().map(|&treated| [1.0 - treated, treated]);
+            require_some_overlap(&study, treatment + 1, pair.rows.iter().copied().zip(both))?;
             Stack::fit(&pair, &propensities, &context)
         })?;
         Ok(AutoModel { frame, stacks })

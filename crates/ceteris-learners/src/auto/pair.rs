@@ -1,12 +1,14 @@
 //! One treatment's rows with the control's, and their held-out nuisance fits.
 
-use ceteris_core::{Context, Error, Folds, Learner, Predictor, Result, Sample, Study};
+use ceteris_core::{Context, Folds, Learner, Predictor, Result, Sample, Study, gather};
 use ceteris_forest::Boosting;
 use ndarray::{Array1, Array2, Axis};
 
 use super::simplex::stack;
 
 pub struct Pair {
+    /// The rows' positions in the study.
+    pub rows: Vec<usize>,
     /// The regression of the outcome, with weights that average one.
     pub sample: Sample,
     pub treated: Vec<bool>,
@@ -33,21 +35,16 @@ impl Pair {
         };
         let folds =
             Folds::stratified(sample.clusters(), count, context.seed(), |row| treated[row])?;
-        for (label, side) in [(0, false), (arm, true)] {
-            let mut homes = folds.ids().iter().zip(&treated).filter(|(_, own)| **own == side);
-            let first = homes.next();
-            if homes.all(|home| Some(home) == first) {
-                let label = &study.arms().labels()[label];
-                return Err(Error::TooFew(format!(
-                    "arm `{label}` has too few rows or clusters to hold any out"
-                )));
-            }
+        for index in 0..folds.count() {
+            let mut fold = folds.fold(index);
+            fold.training = gather(&rows, &fold.training);
+            [0, arm].into_iter().try_for_each(|arm| fold.training_in(study, arm).map(drop))?;
         }
         let known = study.probabilities().map(|p| {
             rows.iter().map(|&row| p[[row, arm]] / (p[[row, 0]] + p[[row, arm]])).collect()
         });
         let weights = (0..rows.len()).map(|row| sample.weight(row)).collect();
-        Ok(Self { sample, treated, weights, folds, known })
+        Ok(Self { rows, sample, treated, weights, folds, known })
     }
 
     /// Each fold's model of `sample`, and the held-out predictions.

@@ -8,12 +8,12 @@ use ndarray::Array1;
 use rand::RngExt;
 use rand_distr::{ChiSquared, Exp1};
 
-use super::features::Columns;
 use super::proposal::Proposer;
 use super::regression::{Basis, Products, Regression, Signal, add_scaled};
 use super::slab::Slab;
 use super::term::{Factor, Role, Shape, Term};
 use super::{Data, knob};
+use crate::features::Columns;
 
 /// The intercept and the constant effect, which are always in the model.
 const CONSTANTS: usize = 2;

@@ -6,7 +6,6 @@
 //! choose among the structures that the S-, T- and R-learners each assume.
 
 mod chain;
-mod features;
 mod proposal;
 mod regression;
 mod slab;
@@ -20,8 +19,8 @@ use serde::{Deserialize, Serialize};
 use statrs::function::logistic::logit;
 
 use super::pair::Pair;
+use crate::features::{Columns, Feature, Features};
 use chain::Chain;
-use features::{Columns, Feature, Features};
 use regression::add_scaled;
 use term::{Factor, Role, product};
 
@@ -197,7 +196,7 @@ impl Surface {
         const BLOCK: usize = 1024;
         let parts = || self.draws.iter().flatten().flat_map(|part| &part.factors);
         let is_known = |&(feature, _): &(usize, f32)| feature < self.coding.list.len();
-        if !self.coding.are_consistent() || !parts().all(|f| f.direction.iter().all(is_known)) {
+        if !parts().all(|f| f.direction.iter().all(is_known)) {
             return Err(ceteris_core::Error::setting(
                 "model",
                 "refers to covariates that it lacks",

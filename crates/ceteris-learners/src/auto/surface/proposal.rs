@@ -8,8 +8,8 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand_distr::StandardNormal;
 
-use super::features::{Columns, Feature};
 use super::term::{Factor, Role, Shape, Term};
+use crate::features::{Columns, Feature};
 
 /// The most factors in a term.
 const MAX_FACTORS: usize = 3;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
-use super::features::Columns;
+use crate::features::Columns;
 
 /// How a factor changes with the distance from its knot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

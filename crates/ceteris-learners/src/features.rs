@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use ceteris_core::{Covariates, Encoder, Result, Scale};
-use ndarray::Array1;
+use ceteris_core::{Covariates, Encoder, Error, Result, Scale};
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 /// The rows encoded at a time, which bounds the double-precision copy.
@@ -65,6 +65,9 @@ impl Features {
     }
 
     pub fn columns(&self, x: &Covariates, rows: Range<usize>) -> Result<Columns> {
+        if self.list.iter().any(|feature| feature.position >= self.encoder.width()) {
+            return Err(Error::setting("model", "is inconsistent"));
+        }
         let mut columns = vec![Vec::with_capacity(rows.len()); self.list.len()];
         for first in rows.clone().step_by(BLOCK) {
             let block: Vec<_> = (first..rows.end.min(first + BLOCK)).collect();
@@ -75,17 +78,17 @@ impl Features {
         }
         Ok(Columns(columns))
     }
-
-    /// Whether every feature lies within the design matrix, as a loaded model's must.
-    pub fn are_consistent(&self) -> bool {
-        self.list.iter().all(|feature| feature.position < self.encoder.width())
-    }
 }
 
 /// The values of each feature.
 pub struct Columns(pub Vec<Vec<f32>>);
 
 impl Columns {
+    /// The values with a row for each of the `rows` rows.
+    pub fn matrix(&self, rows: usize) -> Array2<f32> {
+        Array2::from_shape_fn((rows, self.0.len()), |(row, feature)| self.0[feature][row])
+    }
+
     pub fn rows(&self, rows: &[usize]) -> Self {
         Self(self.0.iter().map(|column| rows.iter().map(|&row| column[row]).collect()).collect())
     }
