@@ -28,10 +28,19 @@ pub enum Term {
 /// A number stays as it is, with its mean in place of missing values. A category gets an indicator
 /// for each level. A covariate that had missing values gets an indicator of them too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Encoder {
     schema: Schema,
     terms: Vec<(usize, Term)>,
 }
+
+crate::validated!(Encoder, |encoder| encoder.terms.iter().all(|&(column, term)| {
+    match (encoder.schema.fields().get(column).map(|field| &field.kind), term) {
+        (Some(Kind::Categorical(levels)), Term::Level(level)) => level < levels.len(),
+        (Some(Kind::Numeric), Term::Value { fill, low, high }) => low <= fill && fill <= high,
+        (kind, term) => kind.is_some() && term == Term::Missing,
+    }
+}));
 
 impl Encoder {
     /// The most columns that a design matrix may have.

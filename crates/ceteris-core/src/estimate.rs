@@ -72,7 +72,9 @@ impl Estimate {
 
     fn between_quantiles(&self, upper: f64) -> Interval {
         let normal = || Normal::standard().inverse_cdf(upper);
-        let margin = self.std_error * self.student().map_or_else(normal, |t| t.inverse_cdf(upper));
+        let reach = self.student().map_or_else(normal, |t| t.inverse_cdf(upper));
+        // A level next to 1 has an infinite reach, and an error of 0 must not turn that into NaN.
+        let margin = self.std_error * reach.min(f64::MAX);
         Interval { lower: self.value - margin, upper: self.value + margin }
     }
 

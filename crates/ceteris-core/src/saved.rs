@@ -191,6 +191,28 @@ fn decode<T: Saved>(body: &[u8]) -> Result<T, Flaw> {
     }
 }
 
+/// Implements serde's traits for a type that derives them under `#[serde(remote = "Self")]`, so
+/// that a value which fails the test is an error.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! validated {
+    ($name:ident, |$value:ident| $is_valid:expr) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                Self::serialize(self, serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let $value = Self::deserialize(deserializer)?;
+                let problem = concat!("the saved `", stringify!($name), "` is inconsistent");
+                if $is_valid { Ok($value) } else { Err(serde::de::Error::custom(problem)) }
+            }
+        }
+    };
+}
+
 #[cfg(test)]
 mod tests {
     use serde::Deserialize;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ceteris_core::{
-    Context, Covariates, Folds, Learner, Predictor, Result, Rows, Sample, Scale, check,
+    Context, Covariates, Folds, Learner, Predictor, Result, Rows, Sample, Scale, check, validated,
 };
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,6 @@ use crate::engine::jury::Jury;
 use crate::engine::monotone::{self, Monotone};
 use crate::engine::rule::{Case, Mean, on_grid};
 use crate::importance::Credit;
-use crate::saved::validated;
 use crate::{Binned, Binning, Importance};
 
 /// One cluster in this many is set aside to decide when to stop.

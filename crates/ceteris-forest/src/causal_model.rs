@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use ceteris_core::{Arms, Covariates, EffectModel, Effects, Estimate, Result, Rows, Schema, check};
+use ceteris_core::{
+    Arms, Covariates, EffectModel, Effects, Estimate, Result, Rows, Schema, check, validated,
+};
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +14,6 @@ use crate::engine::jury::{Jury, require_predictions};
 use crate::importance::Credit;
 use crate::little_bags::{Anchor, BAG_SIZE, effects_and_variances};
 use crate::parts::{self, Part};
-use crate::saved::validated;
 use crate::{Binned, Binning, Importance};
 
 /// The forest of one treatment against the control.

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use ceteris_core::{Result, Schema, TextTable};
+use ceteris_core::{Result, Schema, TextTable, validated};
 use serde::{Deserialize, Serialize};
 
 use crate::Binning;
-use crate::saved::validated;
 
 /// Each covariate's running total of gain. Integers add up alike in any order, so forests that
 /// were grown in parts merge exactly.

@@ -28,7 +28,6 @@ mod parts;
 mod quantile;
 mod regression;
 mod ridge;
-mod saved;
 
 pub use bayes::{
     Bart, BartModel, BayesianCausalForest, BayesianCausalForestModel, Credible, CredibleEffects,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ceteris_core::{Error, Result, Rows};
+use ceteris_core::{Error, Result, Rows, validated};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,6 @@ use crate::Binning;
 use crate::engine::ensemble::{Nursery, Roster};
 use crate::engine::jury::in_blocks;
 use crate::engine::rule::Rule;
-use crate::saved::validated;
 
 /// A forest that remembers which rows fill each leaf, and so which rows a query resembles.
 ///
@@ -26,7 +25,8 @@ use crate::saved::validated;
 /// let sample = Sample::new(&x, x.column(0))?;
 /// let neighborhoods = Forest::default().neighborhoods(&sample, &Context::new(7))?;
 /// let neighbors = &neighborhoods.weights(array![[100.0]])?[0];
-/// assert!(neighbors.iter().all(|&(row, _)| row.abs_diff(100) < 50));
+/// let center: f64 = neighbors.iter().map(|&(row, weight)| weight * row as f64).sum();
+/// assert!((center - 100.0).abs() < 5.0);
 /// # Ok::<(), ceteris_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

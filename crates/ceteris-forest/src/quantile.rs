@@ -1,12 +1,11 @@
 //! Conditional quantiles.
 
-use ceteris_core::{Context, Error, Result, Rows, Sample, check};
+use ceteris_core::{Context, Error, Result, Rows, Sample, check, validated};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::rule::Tail;
 use crate::regression::Plot;
-use crate::saved::validated;
 use crate::{Forest, Neighborhoods};
 
 impl Forest {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ceteris_core::{
-    Context, Covariates, Error, Learner, Predictor, Result, Rows, Sample, Scale, check,
+    Context, Covariates, Error, Learner, Predictor, Result, Rows, Sample, Scale, check, validated,
 };
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,6 @@ use crate::engine::monotone::{self, Monotone};
 use crate::engine::rule::{Case, Mean, on_grid};
 use crate::importance::Credit;
 use crate::parts::{self, Part, Place};
-use crate::saved::validated;
 use crate::{Binned, Binning, Honesty, Importance, Neighborhoods};
 
 /// What a lopsided split must gain, in units of noise, before an honest tree considers it.

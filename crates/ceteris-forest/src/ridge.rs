@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ceteris_core::{
     Context, Covariates, Encoder, Error, Learner, Predictor, Result, Rows, Sample, Scale, check,
-    linalg,
+    linalg, validated,
 };
 use ndarray::{Array1, Array2, ArrayView1, Axis, aview1};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,6 @@ use crate::engine::jury::{in_blocks, require_predictions};
 use crate::engine::rule::Mean;
 use crate::engine::tree::Tree;
 use crate::regression::Plot;
-use crate::saved::validated;
 use crate::{Binning, Forest};
 
 /// The most columns in a leaf's regression.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ceteris_core::{Covariates, Encoder, Error, Result, Scale};
+use ceteris_core::{Covariates, Encoder, Result, Scale};
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
@@ -45,10 +45,15 @@ impl Feature {
 
 /// How covariates become [`Columns`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Features {
     encoder: Encoder,
     pub list: Vec<Feature>,
 }
+
+ceteris_core::validated!(Features, |features| {
+    features.list.iter().all(|feature| feature.position < features.encoder.width())
+});
 
 impl Features {
     pub fn learn(x: &Covariates) -> Result<Self> {
@@ -65,9 +70,6 @@ impl Features {
     }
 
     pub fn columns(&self, x: &Covariates, rows: Range<usize>) -> Result<Columns> {
-        if self.list.iter().any(|feature| feature.position >= self.encoder.width()) {
-            return Err(Error::setting("model", "is inconsistent"));
-        }
         let mut columns = vec![Vec::with_capacity(rows.len()); self.list.len()];
         for first in rows.clone().step_by(BLOCK) {
             let block: Vec<_> = (first..rows.end.min(first + BLOCK)).collect();

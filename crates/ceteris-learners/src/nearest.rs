@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ceteris_core::{Context, Covariates, Error, Folds, Learner, Predictor, Result, Sample, check};
+use ceteris_core::{Context, Covariates, Folds, Learner, Predictor, Result, Sample, check};
 use ceteris_neighbors::{Distance, Embedding, Index, Points};
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
@@ -108,12 +108,18 @@ impl Site {
 
 /// Fitted [`NearestNeighbors`]. It **holds the training rows**, so guard it as you do the data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct NeighborsModel {
     count: usize,
     /// `None` without covariates, when all rows are at one site.
     search: Option<(Embedding, Index)>,
     sites: Vec<Site>,
 }
+
+ceteris_core::validated!(NeighborsModel, |model| {
+    let stored = model.search.as_ref().map_or(1, |(_, index)| index.points().coordinates().nrows());
+    stored == model.sites.len() && model.count > 0
+});
 
 impl NeighborsModel {
     /// The number of neighbours, given or chosen.
@@ -125,15 +131,11 @@ impl NeighborsModel {
     fn means(&self, x: &Covariates, counts: &[usize]) -> Result<Array2<f64>> {
         /// The most neighbours held in memory at a time.
         const BATCH: usize = 1 << 21;
-        let stored =
-            self.search.as_ref().map_or(1, |(_, index)| index.points().coordinates().nrows());
-        if stored != self.sites.len() || counts.contains(&0) {
-            return Err(Error::setting("model", "is inconsistent"));
-        }
         let overall = self.sites[0].total / self.sites[0].weight;
         let mut means = Array2::from_elem((x.rows(), counts.len()), overall);
         let Some((embedding, index)) = &self.search else { return Ok(means) };
-        let (queries, most) = (embedding.coordinates(x)?, counts[counts.len() - 1].min(stored));
+        let (queries, most) =
+            (embedding.coordinates(x)?, counts[counts.len() - 1].min(self.sites.len()));
         let batch = BATCH.div_ceil(most);
         let batches = queries.axis_chunks_iter(Axis(0), batch);
         for (queries, mut means) in batches.zip(means.axis_chunks_iter_mut(Axis(0), batch)) {

@@ -116,7 +116,8 @@ fn users_text_stays_text() {
 
     let file = tempfile::NamedTempFile::new().unwrap();
     plot.title("long ".repeat(100_000)).save(&file).unwrap();
-    assert!(std::fs::read_to_string(&file).unwrap().len() < 20_000);
+    let size = std::fs::read_to_string(&file).unwrap().len();
+    assert!(size < 20_000, "{size}");
 }
 
 fn number() -> impl Strategy<Value = f64> {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use ceteris_core::{Context, Covariates, Learner, Predictor, Result, Rows, Sample, Scale, check};
+use ceteris_core::{
+    Context, Covariates, Learner, Predictor, Result, Rows, Sample, Scale, check, validated,
+};
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -12,7 +14,6 @@ use super::posterior::{Credible, Posterior};
 use super::sum::Prior;
 use super::tree::Strip;
 use crate::engine::ensemble::MAX_TREES;
-use crate::saved::validated;
 use crate::{Binned, Binning};
 
 /// The settings of Bayesian additive regression trees (Chipman, George and McCulloch 2010).

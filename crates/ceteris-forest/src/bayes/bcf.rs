@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ceteris_core::{
     Arms, Context, Covariates, EffectLearner, EffectModel, Effects, Learner, Result, Rows, Schema,
-    Study, check,
+    Study, check, validated,
 };
 use ndarray::{Array2, ArrayView2, s};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,6 @@ use super::sum::Prior;
 use super::tree::Strip;
 use crate::causal::{centered_treatment, require_overlap};
 use crate::engine::ensemble::MAX_TREES;
-use crate::saved::validated;
 use crate::{Binned, Binning, Forest};
 
 /// The settings of a Bayesian causal forest (Hahn, Murray and Carvalho 2020).

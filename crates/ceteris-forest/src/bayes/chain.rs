@@ -174,7 +174,9 @@ impl<'a> Chain<'a> {
             for ((load, weight), factor) in self.loads.iter_mut().zip(&self.weights).zip(factors) {
                 *load = weight * factor;
             }
-            let noise = variance * self.design_effect(factors, squares / rows);
+            // The outcome has variance 1, so no design leaves more noise than this. Without the
+            // limit, two or three clusters can feed the noise its own draws until it overflows.
+            let noise = (variance * self.design_effect(factors, squares / rows)).min(rows);
             let evidence = Evidence { loads: &self.loads, factors, noise };
             self.sums[index].sweep(&mut self.residuals, &evidence, &mut self.generator);
             if learns_lanes {

@@ -6,12 +6,11 @@
 
 use std::sync::Arc;
 
-use ceteris_core::{Covariates, Kind, Result, Rows, Schema, check};
+use ceteris_core::{Covariates, Kind, Result, Rows, Schema, check, validated};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cuts::{MAX_BINS, cut_points};
-use crate::saved::validated;
 
 /// Bytes after the last row, so that a vector can be loaded from any cell.
 const PADDING: usize = 8;

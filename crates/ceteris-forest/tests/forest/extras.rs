@@ -126,7 +126,8 @@ fn random_splits_ignore_the_target_and_still_smooth_it() {
         |sample: &Sample| forest.neighborhoods(sample, &context).unwrap().weights(&x).unwrap();
     assert!(weights(&sample) == weights(&sample.with_target(uniform(2000, 1, 2)).unwrap()));
     let model = forest.fit(&sample, &context).unwrap();
-    assert!(rmse(&model.predict(&x).unwrap(), &mixed_mean(&x)) < 0.4);
+    let error = rmse(&model.predict(&x).unwrap(), &mixed_mean(&x));
+    assert!(error < 0.4, "{error}");
     assert_eq!(model.importance().shares(), [0.0; 3]);
 }
 

@@ -98,8 +98,9 @@ fn importance_follows_the_variance_explained() {
     let importance =
         Forest::default().trees(30).fit(&sample, &Context::new(1)).unwrap().importance();
     assert_eq!(importance.ranked()[0].0, "x2");
-    assert_near(importance.of("x2").unwrap(), 0.8, 0.05);
-    assert_near(importance.of("x0").unwrap(), 0.2, 0.05);
+    // The variances are 4 to 1, and the splits on x0 each see half of the rows.
+    assert_near(importance.of("x2").unwrap(), 8.0 / 9.0, 0.02);
+    assert_near(importance.of("x0").unwrap(), 1.0 / 9.0, 0.02);
     assert_near(importance.shares().iter().sum(), 1.0, 1e-12);
 }
 

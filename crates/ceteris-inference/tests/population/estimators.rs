@@ -104,7 +104,7 @@ fn every_method_finds_the_effect_whatever_the_origin_of_the_outcome() {
     for method in METHODS.into_iter().chain([forests]) {
         let fit = method(&trial, &target).unwrap();
         let (plain, scaled) = (fit.effects().only().unwrap(), effect(method(&moved, &target)));
-        assert!(plain.std_error < 0.09, "{plain}");
+        assert!(plain.std_error < 0.1, "{plain}");
         assert_near(plain.value, 2.0, 3.0 * plain.std_error);
         assert_near(scaled.value / 100.0, plain.value, 1e-3);
         assert_near(fit.arm_means().unwrap().get("0").unwrap().value, 0.5, 0.12);

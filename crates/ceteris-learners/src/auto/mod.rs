@@ -130,10 +130,16 @@ pub struct Choice {
 
 /// A fitted [`Auto`]. It holds no training rows, and prints each candidate's weight.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct AutoModel {
     frame: Frame,
     stacks: Vec<Stack>,
 }
+
+ceteris_core::validated!(AutoModel, |model| {
+    model.stacks.len() == model.frame.arms.treatments().len()
+        && model.stacks.iter().all(|stack| stack.choices.len() == Candidate::ALL.len())
+});
 
 impl AutoModel {
     /// The effects at each row, with errors that allow for bias as well as variance.

@@ -141,6 +141,8 @@ impl Backfit {
 impl Path for Backfit {
     const RATIO: f64 = 0.5;
     const STEPS: usize = 36;
+    // The penalty stands for that variance, so less could win only by the folds' luck.
+    const FLOOR: f64 = 0.8;
 
     fn ceiling(&self, equations: &Equations) -> f64 {
         let mut free = Vec::new();

@@ -11,6 +11,8 @@ pub(crate) trait Path {
     const RATIO: f64;
     /// The most penalties tried.
     const STEPS: usize;
+    /// The least penalty worth trying, in units of the sampling variance of a coefficient.
+    const FLOOR: f64 = 0.0;
 
     /// A penalty at which the fit is constant, or all but.
     fn ceiling(&self, equations: &Equations) -> f64;
@@ -56,6 +58,9 @@ pub(crate) fn cross_validate<P: Path>(
         Array1::from_shape_fn(folds.len(), |k| folds[k].squares(&training[k].constant(), 1.0));
     let (mut best, mut least, mut worse) = (0, baseline.clone(), 0);
     for step in 1..=P::STEPS {
+        if penalty(step) < P::FLOOR * least.sum() / (rows as f64).powi(2) {
+            break;
+        }
         let errors = Array1::from_shape_fn(folds.len(), |k| {
             let scaled = paths[k].solve(&training[k], penalty(step));
             folds[k].squares(&training[k].restore(&scaled), 1.0)

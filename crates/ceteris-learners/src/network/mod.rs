@@ -145,6 +145,7 @@ impl Link {
 
 /// A fitted [`NeuralNetwork`]. It holds no training rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct NetworkModel {
     features: Features,
     link: Link,
@@ -153,12 +154,13 @@ pub struct NetworkModel {
     members: Vec<Perceptron>,
 }
 
+ceteris_core::validated!(NetworkModel, |model| {
+    model.members.iter().all(|member| member.takes(model.features.list.len()))
+});
+
 impl Predictor for NetworkModel {
     fn predict(&self, x: &Covariates) -> Result<Array1<f64>> {
         const BLOCK: usize = 1024;
-        if !self.members.iter().all(|member| member.takes(self.features.list.len())) {
-            return Err(Error::setting("model", "is inconsistent"));
-        }
         let mut means = vec![self.origin; x.rows()];
         means.par_chunks_mut(BLOCK).enumerate().try_for_each(|(block, means)| {
             let rows = block * BLOCK..block * BLOCK + means.len();

@@ -56,7 +56,6 @@ fn sparse_lines_are_found_almost_as_well_as_by_an_oracle() {
     let line = |x: ArrayView1<'_, f64>| 20.0 * x[0] - 0.5 * x[7];
     let errors =
         [error(&Lasso::default(), (1000, 60), line), error(&Splines::default(), (1000, 60), line)];
-    println!("{errors:?}");
     assert!(errors[0] < 0.03 && errors[1] < 0.01, "{errors:?}");
 }
 
@@ -65,12 +64,10 @@ fn splines_find_curves_and_drop_the_other_columns() {
     let truth = |x: ArrayView1<'_, f64>| (2.0 * x[3]).sin() + x[8].abs() + 0.5 * x[9];
     for columns in [10, 60] {
         let error = error(&Splines::default(), (2000, columns), truth);
-        println!("{error}");
         assert!(error < 0.025, "{error}");
         let x = normals(2000, columns, 5);
         let sample = Sample::new(&x, x.map_axis(Axis(1), truth) + noise(2000, 5)).unwrap();
         let model = fit(&Splines::default(), &sample);
-        println!("{:?}", model.used());
         assert!(["x3", "x8", "x9"].iter().all(|name| model.used().contains(name)));
         assert!(model.used().len() <= 5, "{:?}", model.used());
     }
@@ -98,7 +95,6 @@ fn logistic_regression_recovers_probabilities_and_survives_separation() {
     for learner in [Logistic::default(), Logistic::default().ridge()] {
         let model = fit(&learner, &Sample::new(&x, &draws).unwrap());
         let error = (predict(&model, &x) - &truth).pow2().mean().unwrap();
-        println!("{error}");
         assert!(error < 0.002, "{error}");
 
         let separated: Array1<f64> = x.column(0).mapv(|x| f64::from(x > 0.0));

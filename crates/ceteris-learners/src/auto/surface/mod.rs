@@ -185,23 +185,21 @@ impl Fit {
 
 /// Posterior draws of the effect.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Surface {
     coding: Features,
     draws: Vec<Vec<Part>>,
 }
 
+ceteris_core::validated!(Surface, |surface| {
+    let factors = surface.draws.iter().flatten().flat_map(|part| &part.factors);
+    factors.flat_map(|f| &f.direction).all(|&(feature, _)| feature < surface.coding.list.len())
+});
+
 impl Surface {
     /// The effect's posterior mean and variance at each row.
     pub fn predict(&self, x: &Covariates) -> Result<Vec<[f64; 2]>> {
         const BLOCK: usize = 1024;
-        let parts = || self.draws.iter().flatten().flat_map(|part| &part.factors);
-        let is_known = |&(feature, _): &(usize, f32)| feature < self.coding.list.len();
-        if !parts().all(|f| f.direction.iter().all(is_known)) {
-            return Err(ceteris_core::Error::setting(
-                "model",
-                "refers to covariates that it lacks",
-            ));
-        }
         let mut output = vec![[0.0; 2]; x.rows()];
         output.par_chunks_mut(BLOCK).enumerate().try_for_each(|(block, output)| {
             let rows = output.len();
