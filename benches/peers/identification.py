@@ -58,7 +58,7 @@ def main() -> None:
     lines = "".join(map(as_line, problems))
     output = subprocess.run([arguments.program], input=lines, stdout=subprocess.PIPE, text=True, check=True)
     ours = [json.loads(line) for line in output.stdout.splitlines()]
-    verdicts, seconds = zip(*map(time_y0, problems))
+    verdicts, seconds = zip(*map(time_y0, problems), strict=True)
 
     agreed = sum(answer["identified"] == verdict for answer, verdict in zip(ours, verdicts, strict=True))
     own, peer = sum(answer["seconds"] for answer in ours) / len(ours), sum(seconds) / len(ours)
