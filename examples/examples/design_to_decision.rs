@@ -34,7 +34,7 @@ fn main() -> Result<()> {
         Generalization::default().covariates(licensed).fit(&study, &Target::rows(&country)?)?;
     println!("In the country (the truth is 0.1)\n{}\n", carried.effects());
 
-    let search = PolicySearch::new().depth(1).targeting(Targeting::new().cost(0.3));
+    let search = PolicySearch::new().depth(1).targeting(Targeting::new().worth(1.0).cost(0.3));
     let policy = search.fit_effects(&country, &model.predict(&country)?)?;
     println!("At a cost of 0.3, an offer truly pays above x0 = -0.2\n{policy}");
     Ok(())

@@ -87,7 +87,7 @@ fn run(options: &Options) -> Result<()> {
     }
 
     let cost = options.cost.unwrap_or(if truth.is_some() { 0.05 } else { 0.0 });
-    let search = PolicySearch::new().targeting(Targeting::new().cost(cost));
+    let search = PolicySearch::new().targeting(Targeting::new().worth(1.0).cost(cost));
     let (policy, value) = stages.run("Choosing whom to treat", || {
         Ok((search.fit(&scores)?, search.held_out_value(&scores)?))
     })?;

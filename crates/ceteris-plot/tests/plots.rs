@@ -116,8 +116,7 @@ fn users_text_stays_text() {
 
     let file = tempfile::NamedTempFile::new().unwrap();
     plot.title("long ".repeat(100_000)).save(&file).unwrap();
-    let size = std::fs::read_to_string(&file).unwrap().len();
-    assert!(size < 20_000, "{size}");
+    assert!(std::fs::read_to_string(&file).unwrap().matches("long").count() < 100);
 }
 
 fn number() -> impl Strategy<Value = f64> {

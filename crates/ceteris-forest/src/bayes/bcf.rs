@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ceteris_core::{
-    Arms, Context, Covariates, EffectLearner, EffectModel, Effects, Learner, Result, Rows, Schema,
-    Study, check, validated,
+    Arms, Context, Covariates, EffectLearner, EffectModel, Effects, Error, Learner, Result, Rows,
+    Schema, Study, check, validated,
 };
 use ndarray::{Array2, ArrayView2, s};
 use serde::{Deserialize, Serialize};
@@ -95,6 +95,11 @@ impl<L: Learner> EffectLearner for BayesianCausalForest<L> {
         check::within("outcome_trees", self.outcome_trees, 1..=MAX_TREES)?;
         check::within("effect_trees", self.effect_trees, 1..=MAX_TREES)?;
         let (sample, binned) = (study.outcome_sample()?, Binned::of(study.covariates())?);
+        for (arm, label) in study.arms().labels().iter().enumerate() {
+            if study.rows_in(arm).into_iter().all(|row| chain::weight(&sample, row) == 0.0) {
+                return Err(Error::TooFew(format!("arm `{label}` has next to no weight")));
+            }
+        }
         let propensities = study.propensities(&self.propensity, &context.stage("propensity", 0))?;
         for arm in 1..study.arms().count() {
             let treatments = (0..study.rows()).filter_map(|row| {

@@ -127,7 +127,7 @@ fn random_splits_ignore_the_target_and_still_smooth_it() {
     assert!(weights(&sample) == weights(&sample.with_target(uniform(2000, 1, 2)).unwrap()));
     let model = forest.fit(&sample, &context).unwrap();
     let error = rmse(&model.predict(&x).unwrap(), &mixed_mean(&x));
-    assert!(error < 0.4, "{error}");
+    assert!(error < 0.5 * mixed_mean(&x).std(0.0), "{error}");
     assert_eq!(model.importance().shares(), [0.0; 3]);
 }
 

@@ -1,5 +1,6 @@
 //! The recommended learner.
 
+mod loss;
 mod pair;
 mod simplex;
 mod stack;

@@ -2,9 +2,10 @@
 
 use ceteris_core::{Context, Folds, Learner, Predictor, Result, Sample, Study, gather};
 use ceteris_forest::Boosting;
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, Axis, aview1};
 
 use super::simplex::stack;
+use crate::{Lasso, Logistic};
 
 pub struct Pair {
     /// The rows' positions in the study.
@@ -95,15 +96,24 @@ impl Pair {
         let boosting = Boosting::default().leaves(6).early_stopping(Some(10));
         let (_, boosted) = self.cross_fit(&boosting, &sample, &context.stage("boosting", 0))?;
         let (_, linear) =
-            self.cross_fit(&crate::Logistic::default(), &sample, &context.stage("logistic", 0))?;
+            self.cross_fit(&Logistic::default(), &sample, &context.stage("logistic", 0))?;
         Ok(self.blend([constant, linear, boosted], &indicator, [0.4, 0.3, 0.3]))
     }
 
-    /// How much clusters and weights inflate the variance of a mean of `residuals`: at least one.
-    pub fn design_effect(&self, residuals: &Array1<f64>) -> f64 {
-        let weighted = residuals * &self.weights;
-        let total = |rows: &[u32]| rows.iter().map(|&row| weighted[row as usize]).sum::<f64>();
-        let clustered: f64 = self.sample.clusters().iter().map(|rows| total(rows).powi(2)).sum();
-        (clustered / weighted.dot(residuals)).max(1.0)
+    /// How much clusters and weights inflate the variance of a mean of residuals: at least one.
+    pub fn design_effect(&self, context: &Context) -> Result<f64> {
+        if self.sample.clusters().are_singletons() && self.sample.weights().is_none() {
+            return Ok(1.0);
+        }
+        let (_, pilot) = self.cross_fit(&Lasso::default(), &self.sample, context)?;
+        let residuals = &aview1(self.sample.target()) - pilot;
+        let weighted = &residuals * &self.weights;
+        Ok((self.clustered_squares(&weighted) / weighted.dot(&residuals)).max(1.0))
+    }
+
+    /// The sum of the squares of the clusters' totals.
+    pub fn clustered_squares(&self, values: &Array1<f64>) -> f64 {
+        let total = |rows: &[u32]| rows.iter().map(|&row| values[row as usize]).sum::<f64>();
+        self.sample.clusters().iter().map(|rows| total(rows).powi(2)).sum()
     }
 }

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 /// How far, in prior standard deviations per unit of weight, the data must pull.
-const STIFFNESS: f64 = 8.0;
+const STIFFNESS: f64 = 6.0;
 
 /// The mixture of the columns of `predictions` that is closest to `target`.
 ///
@@ -20,9 +20,7 @@ pub fn stack(
     let errors = &predictions - &target.insert_axis(Axis(1));
     let mut loss: Array2<f64> = ceteris_core::linalg::gram(errors.view(), weights.as_slice());
     let least = loss.diag().fold(f64::INFINITY, |least, &own| least.min(own));
-    let penalty = super::surface::knob(20, STIFFNESS)
-        * design_effect
-        * (least / target.len() as f64).max(1e-30);
+    let penalty = STIFFNESS * design_effect * (least / target.len() as f64).max(1e-30);
     loss.diag_mut().mapv_inplace(|own| own + penalty);
     let mut mixture = Array1::from(prior.to_vec());
     let pull = &mixture * penalty;
@@ -38,4 +36,23 @@ pub fn stack(
         }
     }
     mixture
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_mixture_is_found_and_a_harmful_column_gets_nothing() {
+        let columns =
+            Array2::from_shape_fn((200_000, 3), |(row, k)| ((row * (k + 1)) as f64).sin());
+        let (weights, prior) = (Array1::ones(200_000), [0.2, 0.2, 0.6]);
+        for (truth, expected) in
+            [([0.3, 0.7, 0.0], [0.3, 0.7, 0.0]), ([0.6, 0.6, -0.2], [0.5, 0.5, 0.0])]
+        {
+            let target = columns.dot(&ndarray::aview1(&truth));
+            let found = stack(columns.view(), target.view(), &weights, &prior, 1.0);
+            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3), "{found}");
+        }
+    }
 }

@@ -2,12 +2,13 @@
 
 use ceteris_core::{Context, Covariates, Learner, Predictor, Result, Sample};
 use ceteris_forest::{Boosting, BoostingModel, Forest, ForestModel};
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
+use super::loss::RLoss;
 use super::pair::Pair;
 use super::simplex::stack;
-use super::surface::{self, Surface, knob};
+use super::surface::{self, Surface};
 use super::{Candidate, Choice};
 use crate::{Lasso, LinearModel, SplineModel, Splines};
 
@@ -42,116 +43,62 @@ pub struct Stack {
     members: Vec<(f64, Member)>,
 }
 
+/// The weights that [`Candidate::ALL`] keep unless the data overrule them.
+const PRIOR: [f64; 6] = [0.1, 0.7, 0.05, 0.05, 0.05, 0.05];
+
 impl Stack {
     pub fn fit(pair: &Pair, propensities: &Array1<f64>, context: &Context) -> Result<Self> {
-        let (sample, outcome) = (&pair.sample, Array1::from(pair.sample.target().to_vec()));
-        let centered = pair.indicator() - propensities;
-        let t0 = std::time::Instant::now();
-        let tick = |s: &str| {
-            if knob(38, 0.0) > 0.0 {
-                eprintln!("{s} {:?}", t0.elapsed())
-            }
-        };
-
-        let design_effect = if sample.clusters().are_singletons() && sample.weights().is_none() {
-            1.0
-        } else {
-            let (_, pilot) =
-                pair.cross_fit(&Lasso::default(), sample, &context.stage("pilot", 0))?;
-            pair.design_effect(&(&outcome - pilot))
-        };
+        let design_effect = pair.design_effect(&context.stage("pilot", 0))?;
         let data = surface::Data::new(pair, propensities, design_effect)?;
-        let fits = pair
-            .folds
-            .map(&context.stage("surface", 0), |fold, context| data.fit(fold, context))?;
-        let [control, effect] =
-            [0, 1].map(|k| pair.scatter(fits.iter().map(|fit| fit.held_out()[k].clone())));
-        let (control, effect) = (control?, effect?);
-        let surface = data.into_surface(fits);
-        tick("surface");
+        let stage = context.stage("surface", 0);
+        let fits = pair.folds.map(&stage, |fold, context| data.fit(fold, context))?;
+        let held_out = |k: usize| pair.scatter(fits.iter().map(|fit| fit.held_out()[k].clone()));
+        let (control, effect) = (held_out(0)?, held_out(1)?);
+        let loss = RLoss::new(pair, propensities, &control, &effect, context)?;
 
-        // With the effect taken out, the baseline is both easier to learn and all that is left.
-        let untreated = &outcome - &centered * &effect;
-        let modelled = control + propensities * &effect;
-        let leftover = sample.with_target(&untreated - &modelled)?;
-        let boosting = Boosting::default().early_stopping(Some(10));
-        let (_, boosted) = pair.cross_fit(&boosting, &leftover, &context.stage("baseline", 0))?;
-        let (_, linear) = pair.cross_fit(
-            &Lasso::default(),
-            &sample.with_target(untreated.iter().copied())?,
-            &context.stage("baseline", 1),
-        )?;
-        let baseline =
-            pair.blend([&modelled + boosted, modelled, linear], &untreated, [0.3, 0.7, 0.0]);
-        tick("baseline");
-
-        // The R-loss is a weighted regression of these pseudo-outcomes on the covariates.
-        let information = &pair.weights * &centered * &centered;
-        let ratio = |(&residual, &w): (&f64, &f64)| if w.abs() > 1e-6 { residual / w } else { 0.0 };
-        let pseudo: Array1<_> = (&outcome - baseline).iter().zip(&centered).map(ratio).collect();
-        let r_sample = sample.with_target(pseudo.iter().copied())?.with_weights(&information)?;
-        let mut entries = vec![(Vec::new(), Array1::zeros(pseudo.len())), (Vec::new(), effect)];
+        let rows = effect.len();
         let boosting = Boosting::default().leaves(6).learning_rate(0.07).sample_fraction(0.6);
-        let trees = (1_000_000 / pseudo.len()).clamp(10, 60);
-        entries.push(enter(pair, Lasso::default(), Member::Lasso, &r_sample, context)?);
-        tick("lasso");
-        entries.push(enter(pair, Splines::default(), Member::Splines, &r_sample, context)?);
-        tick("splines");
-        entries.push(enter(pair, boosting, Member::Boosting, &r_sample, context)?);
-        tick("boosting");
-        entries.push(enter(
-            pair,
-            Forest::default().trees(trees).min_leaf((pseudo.len() / 400).max(10)),
-            Member::Forest,
-            &r_sample,
-            context,
-        )?);
-        tick("forest");
-
-        // Each fold has its own level: a model's level is fitted on the other folds, so it would
-        // be negatively correlated with the held-out noise.
-        let mean = |values: &Array1<f64>| values.dot(&information) / information.sum();
-        let within = |values: &Array1<f64>| {
-            let mut sums = vec![[0.0, 1e-300]; pair.folds.count()];
-            for ((&fold, value), weight) in pair.folds.ids().iter().zip(values).zip(&information) {
-                let [sum, mass] = &mut sums[usize::from(fold)];
-                (*sum, *mass) = (*sum + weight * value, *mass + weight);
-            }
-            let level = |&fold: &u16| sums[usize::from(fold)][0] / sums[usize::from(fold)][1];
-            values - pair.folds.ids().iter().map(level).collect::<Array1<_>>()
-        };
-        let mut predictions = Array2::zeros((pseudo.len(), entries.len()));
+        let forest = Forest::default().trees((1_000_000 / rows).clamp(10, 60));
+        let entries = [
+            (Vec::new(), Array1::zeros(rows)),
+            (Vec::new(), effect),
+            enter(pair, Lasso::default(), Member::Lasso, &loss.sample, context)?,
+            enter(pair, Splines::default(), Member::Splines, &loss.sample, context)?,
+            enter(pair, boosting, Member::Boosting, &loss.sample, context)?,
+            enter(
+                pair,
+                forest.min_leaf((rows / 400).max(10)),
+                Member::Forest,
+                &loss.sample,
+                context,
+            )?,
+        ];
+        let target = loss.within_folds(&loss.pseudo);
+        let mut predictions = Array2::zeros((rows, entries.len()));
         for (mut column, (_, held_out)) in predictions.columns_mut().into_iter().zip(&entries) {
-            column.assign(&within(held_out));
+            column.assign(&loss.within_folds(held_out));
         }
-        let target = within(&pseudo);
-        let prior = [knob(21, 0.1), knob(22, 0.7), 0.05, 0.05, 0.05, 0.05];
-        let weights = stack(predictions.view(), target.view(), &information, &prior, design_effect);
+        let weights =
+            stack(predictions.view(), target.view(), &loss.information, &PRIOR, design_effect);
 
-        let mut residuals = pseudo.clone();
-        entries
-            .iter()
-            .zip(&weights)
-            .for_each(|((_, own), &weight)| residuals.scaled_add(-weight, own));
-        let intercept = mean(&residuals);
-        let influence = (residuals - intercept) * &information / information.sum();
-        let total = |rows: &[u32]| rows.iter().map(|&row| influence[row as usize]).sum::<f64>();
-        let intercept_variance = sample.clusters().iter().map(|rows| total(rows).powi(2)).sum();
-
-        let loss = |k: usize| mean(&(&target - &predictions.index_axis(Axis(1), k)).pow2());
+        let error = |k: usize| loss.mean(&(&target - &predictions.column(k)).pow2());
         let choice =
-            |(k, &candidate)| Choice { candidate, weight: weights[k], gain: loss(0) - loss(k) };
+            |(k, &candidate)| Choice { candidate, weight: weights[k], gain: error(0) - error(k) };
         let choices = Candidate::ALL.iter().enumerate().map(choice).collect();
-        let share = |((models, _), &weight): ((Vec<Member>, _), &f64)| {
+
+        let (mut residuals, mut members) = (loss.pseudo.clone(), Vec::new());
+        for ((models, held_out), &weight) in entries.into_iter().zip(&weights) {
+            residuals.scaled_add(-weight, &held_out);
             let share = weight / pair.folds.count() as f64;
-            models.into_iter().filter(move |_| weight > 0.0).map(move |model| (share, model))
-        };
-        let members = entries.into_iter().zip(&weights).flat_map(share).collect();
+            members.extend(models.into_iter().filter(|_| weight > 0.0).map(|model| (share, model)));
+        }
+        let intercept = loss.mean(&residuals);
+        let influence = (residuals - intercept) * &loss.information / loss.information.sum();
         Ok(Self {
             choices,
             intercept,
-            intercept_variance,
-            surface,
+            intercept_variance: pair.clustered_squares(&influence),
+            surface: data.into_surface(fits),
             surface_weight: weights[1],
             members,
         })
@@ -166,9 +113,9 @@ impl Stack {
         for (share, member) in &self.members {
             effects.scaled_add(*share, &member.predictor().predict_checked(x)?);
         }
-        let errors = variance * knob(23, 1.0)
-            + (&effects - mean).pow2() * knob(24, 1.0)
-            + self.intercept_variance * knob(25, 0.5);
+        // What the other candidates add stands for the surface's bias. The posterior already holds
+        // much of the level's error, so that counts by half.
+        let errors = variance + (&effects - mean).pow2() + self.intercept_variance / 2.0;
         Ok([effects, errors])
     }
 }

@@ -14,7 +14,7 @@ use super::moments::Equations;
 use super::path::Path;
 
 /// Each component pays as if it had this many more coefficients, which keeps chance ones out.
-const ENTRY_FEE: f64 = 2.0;
+const ENTRY_FEE: f64 = 4.0;
 
 /// A category with more levels has a component for each, which spares a large decomposition.
 const POOLED_LEVELS: usize = 64;
@@ -142,7 +142,7 @@ impl Path for Backfit {
     const RATIO: f64 = 0.5;
     const STEPS: usize = 36;
     // The penalty stands for that variance, so less could win only by the folds' luck.
-    const FLOOR: f64 = 0.8;
+    const FLOOR: f64 = 1.0;
 
     fn ceiling(&self, equations: &Equations) -> f64 {
         let mut free = Vec::new();

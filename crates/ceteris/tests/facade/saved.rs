@@ -89,7 +89,7 @@ fn effect_models_open() -> Result<()> {
     check("conformal", Conformal::new(LeastSquares).fit(&study)?, |model| {
         Ok(model.effects(rows()?, "1", 0.5)?.iter().flat_map(|it| [it.lower, it.upper]).collect())
     })?;
-    let search = PolicySearch::new().targeting(Targeting::new().cost(2.0));
+    let search = PolicySearch::new().targeting(Targeting::new().worth(1.0).cost(2.0));
     check("policy", search.fit(&Scores::cross_fit(&study, &forest())?)?, |tree| {
         Ok(tree.assign(rows()?)?.into_iter().map(f64::from).collect())
     })

@@ -8,11 +8,11 @@ use ndarray::Array1;
 use rand::RngExt;
 use rand_distr::{ChiSquared, Exp1};
 
+use super::Data;
 use super::proposal::Proposer;
 use super::regression::{Basis, Products, Regression, Signal, add_scaled};
 use super::slab::Slab;
 use super::term::{Factor, Role, Shape, Term};
-use super::{Data, knob};
 use crate::features::Columns;
 
 /// The intercept and the constant effect, which are always in the model.
@@ -24,6 +24,9 @@ const DISTINCT: f64 = 1e-4;
 
 /// The fewest rows that a term may rest on.
 const MIN_SUPPORT: f64 = 5.0;
+
+/// The prior odds of a proposed term.
+const BIRTH_ODDS: f64 = 0.65;
 
 /// Where residuals are clipped, in standard deviations.
 const CLIP: f64 = 3.0;
@@ -42,13 +45,13 @@ pub struct Chain<'a> {
     /// The weighted outcome, which the coefficients are estimated from.
     outcome: Basis,
     /// The terms are chosen on an outcome whose wild residuals are clipped, lest they chase those.
-    pub regression: Regression,
+    regression: Regression,
     /// What the clipping took from the sum of squares.
     clipped: f64,
-    pub noise: f64,
+    noise: f64,
     /// For terms of the baseline, and for those of the effect.
     slabs: [Slab; 2],
-    pub generator: Generator,
+    generator: Generator,
 }
 
 impl<'a> Chain<'a> {
@@ -174,7 +177,7 @@ impl<'a> Chain<'a> {
         let signal = self.regression.signal(&products, replacing);
         if signal.information > DISTINCT * products.own
             && slab.evidence(signal, self.noise) > needed
-            && column.support() > knob(13, MIN_SUPPORT)
+            && column.support() > MIN_SUPPORT
         {
             let variance = slab.draw(signal, self.noise, &mut self.generator);
             let Some(old) = replacing else { return self.add(term, column, products, variance) };
@@ -192,7 +195,7 @@ impl<'a> Chain<'a> {
         add_scaled(&mut residuals.values, -1.0, &self.regression.target().values);
         add_scaled(&mut residuals.values, 1.0, &self.outcome.values);
         let squares = residuals.dot(&residuals);
-        let limit = (knob(14, CLIP) * (squares / self.roots.len() as f64).sqrt()) as f32;
+        let limit = (CLIP * (squares / self.roots.len() as f64).sqrt()) as f32;
         let mut target = self.outcome.clone();
         for (value, residual) in target.values.iter_mut().zip(&mut residuals.values) {
             let kept = residual.min(limit).max(-limit);
@@ -211,8 +214,7 @@ impl<'a> Chain<'a> {
     /// Draws the noise's variance, learns the slabs' weights, and returns the residuals.
     fn update_noise(&mut self) -> Result<Basis> {
         let residuals = self.regression.residuals();
-        let squares =
-            residuals.dot(&residuals) + self.regression.penalty() + knob(15, 1.0) * self.clipped;
+        let squares = residuals.dot(&residuals) + self.regression.penalty() + self.clipped;
         let chi_squared = ChiSquared::new(self.roots.len() as f64 + 1.0).map_err(Error::other)?;
         // Single precision cannot tell terms apart below this floor.
         self.noise =
@@ -231,12 +233,10 @@ impl<'a> Chain<'a> {
             return self.update_noise().map(drop);
         }
         let residuals = self.update_noise()?;
-        for _ in 0..knob(5, 12.0) as usize {
+        for _ in 0..12 {
             self.try_family(&residuals);
         }
-        for _ in
-            0..(knob(6, 3.0) as usize * (self.terms.len() - CONSTANTS)).min(knob(7, 48.0) as usize)
-        {
+        for _ in 0..(3 * (self.terms.len() - CONSTANTS)).min(48) {
             self.try_change();
         }
         Ok(())
@@ -247,7 +247,6 @@ impl<'a> Chain<'a> {
         let parent = self.proposer().parent();
         let stem = self.column(&parent);
         let (stem_squares, mut column) = (stem.dot(&stem), stem.clone());
-        let odds = if parent.role == Role::Baseline { knob(8, 0.5) } else { knob(9, 0.5) }.ln();
         for _ in 0..8 {
             self.try_death();
             let factor = self.proposer().factor(parent.role);
@@ -255,9 +254,8 @@ impl<'a> Chain<'a> {
             factor.multiply(&self.columns, self.span(parent.role), &mut column.values);
             // Most births fail, which shows without their products with every other term.
             let beyond_stem = column.dot(&column) - column.dot(&stem).powi(2) / stem_squares;
-            let hopeful =
-                Signal { information: knob(10, 0.5) * beyond_stem, score: column.dot(residuals) };
-            let needed = self.luck() - odds;
+            let hopeful = Signal { information: 0.5 * beyond_stem, score: column.dot(residuals) };
+            let needed = self.luck() - BIRTH_ODDS.ln();
             if beyond_stem > 0.0 && self.slab(parent.role).evidence(hopeful, self.noise) > needed {
                 let term = parent.times(factor);
                 if self.proposer().allows(&term) {
@@ -275,9 +273,7 @@ impl<'a> Chain<'a> {
 
     fn try_death(&mut self) {
         let Some(index) = self.any_term() else { return };
-        let odds =
-            if self.terms[index].role == Role::Baseline { knob(8, 0.5) } else { knob(9, 0.5) }.ln();
-        if -self.evidence_of(index) - odds > self.luck() {
+        if -self.evidence_of(index) - BIRTH_ODDS.ln() > self.luck() {
             self.regression.remove(index);
             self.terms.swap_remove(index);
             self.variances.swap_remove(index);

@@ -24,12 +24,8 @@ use chain::Chain;
 use regression::add_scaled;
 use term::{Factor, Role, product};
 
-pub fn knob(i: usize, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<Option<f64>>> = std::sync::LazyLock::new(|| {
-        (0..40).map(|i| std::env::var(format!("K{i}")).ok().map(|v| v.parse().unwrap())).collect()
-    });
-    K[i].unwrap_or(default)
-}
+/// The rows times the sweeps that one fold's chains may spend.
+const BUDGET: usize = 3_600_000;
 
 /// A chain finds the large terms on this many rows, and then moves to four times as many in turn.
 const FIRST_ROWS: usize = 8000;
@@ -88,8 +84,8 @@ impl Data {
         while sizes[0] > 2 * FIRST_ROWS {
             sizes.insert(0, (sizes[0] / 4).max(FIRST_ROWS));
         }
-        let budget = knob(11, 1.2e6) as usize / sizes.len();
-        let sweeps = |size: usize| (budget / size.max(1)).clamp(6, knob(12, 1000.0) as usize);
+        let budget = BUDGET / sizes.len();
+        let sweeps = |size: usize| (budget / size.max(1)).clamp(6, 1000);
         let task = context.task("sweeps", sizes.iter().map(|&size| sweeps(size)).sum());
         let held_out = self.columns.rows(&fold.held_out);
         let mut fit = Fit::new(fold.held_out.len());
@@ -109,24 +105,6 @@ impl Data {
                     }
                 }
                 task.advance(1)?;
-            }
-            if knob(39, 0.0) > 0.0 && fold.index == 0 {
-                eprintln!("noise {}", chain.noise);
-                for (t, b) in chain.terms.iter().zip(&chain.regression.means) {
-                    eprintln!(
-                        "{:?} {:.2} {}",
-                        t.role,
-                        b / chain.noise.sqrt(),
-                        t.factors
-                            .iter()
-                            .map(|f| format!(
-                                "{:?}{:.2?}@{:.2}~{:.1}",
-                                f.shape, f.direction, f.knot, f.width
-                            ))
-                            .collect::<Vec<_>>()
-                            .join(" * ")
-                    );
-                }
             }
             earlier = Some(chain);
         }

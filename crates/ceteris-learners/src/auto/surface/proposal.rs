@@ -14,6 +14,9 @@ use crate::features::{Columns, Feature};
 /// The most factors in a term.
 const MAX_FACTORS: usize = 3;
 
+/// The prior odds of a term against the same term with a factor fewer.
+const FACTOR_ODDS: f64 = 0.5;
+
 /// The narrowest and the widest curve, in standard deviations.
 const WIDTHS: (f32, f32) = (0.15, 5.0);
 
@@ -46,14 +49,12 @@ impl Proposer<'_> {
     fn role(&mut self) -> Role {
         match self.terms.choose(self.generator) {
             Some(term) if self.chance(0.5) => term.role,
-            _ => *[&Role::ALL[..], &Role::ALL[..2]]
-                .concat()
-                .choose(self.generator)
-                .unwrap_or(&Role::Baseline),
+            // The baseline and the contrast come up twice as often as one arm alone.
+            _ => Role::ALL[self.below(6) % 4],
         }
     }
 
-    /// A factor in the model, half of the time.
+    /// A factor in the model, with this chance.
     fn precedent(&mut self, chance: f32) -> Option<&Factor> {
         let term = self.terms.choose(self.generator).filter(|_| self.chance(chance))?;
         term.factors.choose(self.generator)
@@ -62,9 +63,7 @@ impl Proposer<'_> {
     fn feature(&mut self, role: Role) -> usize {
         let count = if role == Role::Baseline { self.features.len() } else { self.covariates };
         let (lot, any) = (self.generator.random::<u32>() as usize, self.below(count));
-        let used = self
-            .precedent(super::knob(1, 0.5) as f32)
-            .map(|f| f.direction[lot % f.direction.len()].0);
+        let used = self.precedent(0.5).map(|f| f.direction[lot % f.direction.len()].0);
         used.filter(|&feature| feature < count).unwrap_or(any)
     }
 
@@ -150,8 +149,10 @@ impl Proposer<'_> {
         let features = factor.direction.len();
         let is_plain = count == 1 && features == 1 && factor.shape == Shape::Line;
         // The odds of a direction of one more feature than this many.
-        let longer =
-            |features| if features == 1 { super::knob(2, 0.3) } else { super::knob(3, 1.0) };
+        let longer = |features| if features == 1 { 0.3 } else { 1.0 };
+        // Each move has a share of the lots. The last twelve only turn a direction of several
+        // features. The others change the role, the shape, the factors, the knot, the width and the
+        // side, then add a feature (14), and drop one or copy another term's knot (15).
         match self.below(if features > 1 { 28 } else { 16 }) {
             0..2 => term.role = Role::ALL[(role as usize + 1 + self.below(3)) % 4],
             2 => self.reshape(factor),
@@ -159,11 +160,11 @@ impl Proposer<'_> {
             5 => *factor = self.factor(role),
             6 if count < MAX_FACTORS => {
                 term.factors.push(self.factor(role));
-                odds = super::knob(4, 0.5);
+                odds = FACTOR_ODDS;
             }
             7 if count > 1 => {
                 term.factors.swap_remove(position);
-                odds = 1.0 / super::knob(4, 0.5);
+                odds = 1.0 / FACTOR_ODDS;
             }
             _ if is_plain => return None,
             // The data can place a step between two neighbouring rows.

@@ -252,3 +252,33 @@ impl Regression {
 fn inner<T: Copy + Mul<Output = T> + Sum>(a: &[T], b: &[T]) -> T {
     a.iter().zip(b).map(|(&a, &b)| a * b).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn updates_agree_with_solving_afresh() {
+        let wave = |first: usize, step: f32| Basis {
+            first,
+            values: (first..3000).map(|row| (row as f32 * step).sin() + 0.3).collect(),
+        };
+        let mut regression = Regression::new(wave(0, 0.301));
+        for (first, step) in [(0, 0.3), (1000, 0.7), (0, 0.302), (77, 0.1)] {
+            let column = wave(first, step);
+            let products = regression.products(&column);
+            regression.add(column, products, 0.5);
+        }
+        regression.remove(1);
+        let (column, products) = (wave(5, 0.9), regression.products(&wave(5, 0.9)));
+        let promised = regression.signal(&products, Some(0));
+        regression.replace(0, column, products, 2.0);
+
+        let updated = regression.means.clone();
+        regression.refit(wave(0, 0.301)).unwrap();
+        assert!(updated.iter().zip(&regression.means).all(|(a, b)| (a - b).abs() < 1e-9));
+        let found = regression.signal_of(2);
+        assert!((found.information - promised.information).abs() < 1e-6);
+        assert!((found.score - promised.score).abs() < 1e-6);
+    }
+}

@@ -18,7 +18,7 @@ impl Slab {
     /// The smallest scale is what `rows` rows can just detect. `in_use` lists the variances that
     /// terms of the same kind have now.
     pub fn new(rows: f64, in_use: impl Iterator<Item = f64>) -> Self {
-        let smallest = (super::knob(0, 16.0) / rows).min(0.1);
+        let smallest = (16.0 / rows).min(0.1);
         let variances: [_; SCALES] = std::array::from_fn(|i| smallest * 9_f64.powi(i as i32));
         let mut weights = variances.map(|v| 1.0 / (1.0 + ((v / 0.25).ln() / 3.0).powi(2)));
         for variance in in_use {
