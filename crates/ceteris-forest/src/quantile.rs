@@ -55,15 +55,28 @@ impl QuantileForestModel {
     pub fn predict(&self, rows: impl Rows, levels: &[f64]) -> Result<Array2<f64>> {
         levels.iter().try_for_each(|&level| check::fraction("levels", level))?;
         let quantiles = self.neighborhoods.map(rows, |neighbors| {
-            neighbors.sort_unstable_by(|a, b| self.target[a.0].total_cmp(&self.target[b.0]));
-            (1..neighbors.len()).for_each(|i| neighbors[i].1 += neighbors[i - 1].1);
-            let quantile = |&level: &f64| {
-                let position = neighbors.partition_point(|&(_, below)| below < level);
-                self.target[neighbors[position.min(neighbors.len() - 1)].0]
-            };
-            levels.iter().map(quantile).collect::<Vec<_>>()
+            let mut values: Vec<_> =
+                neighbors.iter().map(|&(row, weight)| (self.target[row], weight)).collect();
+            levels.iter().map(|&level| quantile(&mut values, level)).collect::<Vec<_>>()
         })?;
         Array2::from_shape_vec((quantiles.len(), levels.len()), quantiles.concat())
             .map_err(Error::other)
+    }
+}
+
+/// The least value with at least `level` of the weight at or below it, found without sorting.
+fn quantile(mut values: &mut [(f64, f64)], mut level: f64) -> f64 {
+    loop {
+        let middle = (values.len() - 1) / 2;
+        let (below, pivot, above) =
+            values.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        let before: f64 = below.iter().map(|(_, weight)| weight).sum();
+        if before >= level && !below.is_empty() {
+            values = below;
+        } else if before + pivot.1 < level && !above.is_empty() {
+            (values, level) = (above, level - before - pivot.1);
+        } else {
+            return pivot.0;
+        }
     }
 }

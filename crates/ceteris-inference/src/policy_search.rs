@@ -17,6 +17,10 @@ const MAX_STEPS: f64 = 2e11;
 /// The most codes that a search may hold.
 const MAX_CODES: usize = 1 << 31;
 
+/// The questions searched side by side, against the best tree of earlier rounds. It is fixed, so
+/// that the number of threads cannot change the answer.
+const ROUND: usize = 32;
+
 /// A tree over [`Questions`].
 #[derive(Clone, Debug)]
 pub(crate) enum Plan {
@@ -160,19 +164,21 @@ impl<'a> Search<'a> {
             return self
                 .task
                 .advance(progress * self.questions.count())
-                .map(|()| self.stump(&histogram));
+                .map(|()| self.stump(&histogram).0);
         }
-        let below = |question| {
+        let below = |question, to_beat| {
             let found = match depth {
-                2 => self.sweep(rows, &histogram, question),
+                2 => self.sweep(rows, &histogram, question, to_beat),
                 _ => self.recurse(rows, depth, question)?,
             };
             self.task.advance(progress).map(|()| found)
         };
-        let found: Result<Vec<_>> =
-            (0..self.questions.count()).into_par_iter().map(below).collect();
-        let mut best = self.best(rows, depth - 1, 0)?;
-        found?.into_iter().for_each(|candidate| self.keep(&mut best, candidate));
+        let (mut best, count) = (self.best(rows, depth - 1, 0)?, self.questions.count());
+        for first in (0..count).step_by(ROUND) {
+            let round = (first..count.min(first + ROUND)).into_par_iter();
+            let found: Result<Vec<_>> = round.map(|question| below(question, best.0)).collect();
+            found?.into_iter().for_each(|candidate| self.keep(&mut best, candidate));
+        }
         Ok(best)
     }
 
@@ -193,16 +199,23 @@ impl<'a> Search<'a> {
         Ok(best)
     }
 
-    /// The best tree of two levels that starts with `question`.
-    fn sweep(&self, rows: &[usize], all: &[f64], question: usize) -> Scored {
-        let mut best = (f64::NEG_INFINITY, Plan::Leaf(0));
+    /// The best tree of two levels that starts with `question`, if it gains more than `to_beat`.
+    fn sweep(&self, rows: &[usize], all: &[f64], question: usize, to_beat: f64) -> Scored {
+        let (mut best, mut ceiling) = ((f64::NEG_INFINITY, Plan::Leaf(0)), f64::INFINITY);
         let (mut first, mut second) = (self.histogram(), self.histogram());
         let visit = |code, _: &[usize], _: &[usize], moved: &[usize]| {
             moved.iter().for_each(|&row| self.add(&mut first, row));
+            // A row that changes sides can add at most its swing, so most splits need no search.
+            ceiling += moved.iter().map(|&row| self.swing(row)).sum::<f64>();
+            if ceiling < to_beat.max(best.0) {
+                return Ok(());
+            }
             for ((second, all), first) in second.iter_mut().zip(all).zip(&first) {
                 *second = all - first;
             }
-            self.keep(&mut best, join(question, code, [self.stump(&first), self.stump(&second)]));
+            let (near, far) = (self.stump(&first), self.stump(&second));
+            ceiling = near.1 + far.1;
+            self.keep(&mut best, join(question, code, [near.0, far.0]));
             Ok::<_, std::convert::Infallible>(())
         };
         let Ok(()) = self.for_each_split(rows, question, visit);
@@ -229,6 +242,12 @@ impl<'a> Search<'a> {
             }
         }
         Ok(())
+    }
+
+    /// How much better a row's best arm is than its worst.
+    fn swing(&self, row: usize) -> f64 {
+        let gains = self.cells[row * self.width..][1..self.width].iter().copied();
+        gains.clone().fold(0.0, f64::max) - gains.fold(0.0, f64::min)
     }
 
     /// A cell for each bin of each question, and then one for all rows.
@@ -259,11 +278,22 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The best tree of at most one split for the rows of a histogram.
-    fn stump(&self, histogram: &[f64]) -> Scored {
-        let width = self.width;
-        let total = &histogram[self.questions.bins() * width..];
+    /// The best tree of at most one split for the rows of a histogram, and the most that one could
+    /// gain if leaves had no least size.
+    fn stump(&self, histogram: &[f64]) -> (Scored, f64) {
+        // As in `add`.
+        if self.width == 2 {
+            self.stump_wide(histogram, 2)
+        } else {
+            self.stump_wide(histogram, self.width)
+        }
+    }
+
+    #[inline(always)]
+    fn stump_wide(&self, histogram: &[f64], width: usize) -> (Scored, f64) {
+        let total = &histogram[self.questions.bins() * width..][..width];
         let (mut best, mut first) = (leaf(total[1..].iter().copied()), vec![0.0; width]);
+        let mut unlimited = best.0;
         for (question, range) in self.questions.starts.windows(2).enumerate() {
             first.fill(0.0);
             let cells = histogram[range[0] * width..range[1] * width].chunks_exact(width);
@@ -275,6 +305,10 @@ impl<'a> Search<'a> {
                     near = if *sum > near { *sum } else { near };
                     far = if total - *sum > far { total - *sum } else { far };
                 }
+                if near + far <= best.0 {
+                    continue;
+                }
+                unlimited = unlimited.max(near + far);
                 if near + far > best.0 + self.tolerance
                     && first[0].min(total[0] - first[0]) >= self.min_leaf
                 {
@@ -284,7 +318,7 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        best
+        (best, unlimited)
     }
 }
 

@@ -98,7 +98,8 @@ pub fn all() -> Vec<(&'static str, Entry)> {
         ("`Metric`, bounded", |s| time(|| Metric::new().bounded(-99.0, 99.0).difference(s))),
         ("`Scores`, boosting", |s| time(|| Scores::cross_fit(s, &Boosting::default()))),
         ("Average, overlap and sensitivity", |s| {
-            scored(s, |it| {
+            let s = Study::builder(s.covariates(), s.assignment(), s.outcome()).build()?;
+            scored(&s, |it| {
                 Ok((it.average_effect()?, it.overlap(), it.sensitivity(Estimand::Treated)?))
             })
         }),

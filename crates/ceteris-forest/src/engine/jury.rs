@@ -47,6 +47,9 @@ impl<const N: usize> Jury<'_, N> {
         sums: &mut [[f64; N]],
         mut visit: impl FnMut(&[u32]),
     ) {
+        if let ([sum], None) = (&mut *sums, self.out_of_bag) {
+            return visit(&self.add_row(block.start, sum));
+        }
         let (mut rows, mut leaves) = (Vec::new(), Vec::new());
         for (index, member) in self.members.iter().enumerate() {
             self.rows_for(index, block.clone(), &mut rows);
@@ -59,6 +62,31 @@ impl<const N: usize> Jury<'_, N> {
             }
             visit(&leaves);
         }
+    }
+
+    /// Adds up one row's leaves, and lists them. The trees take their steps in turn, so that the
+    /// processor waits for many trees' nodes at once.
+    fn add_row(&self, row: usize, sum: &mut [f64; N]) -> Vec<u32> {
+        let (codes, mut at) = (self.binned.row(row), vec![0; self.members.len()]);
+        let mut moving: Vec<_> = (0..self.members.len()).collect();
+        while !moving.is_empty() {
+            let mut kept = 0;
+            for turn in 0..moving.len() {
+                let tree = moving[turn];
+                let next = self.members[tree].tree.step(at[tree], codes);
+                moving[kept] = tree;
+                kept += usize::from(next != std::mem::replace(&mut at[tree], next));
+            }
+            moving.truncate(kept);
+        }
+        for (at, member) in at.iter_mut().zip(self.members) {
+            *at = member.tree.leaf(*at as usize) as u32;
+        }
+        for (&leaf, member) in at.iter().zip(self.members) {
+            let value = member.leaves()[leaf as usize];
+            *sum = std::array::from_fn(|i| sum[i] + f64::from(value[i]));
+        }
+        at
     }
 
     /// Adds each tree's leaf to the sums of every row.

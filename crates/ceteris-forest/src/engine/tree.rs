@@ -184,6 +184,15 @@ impl Tree {
         (tree, nodes.into_iter().map(|node| self.leaf(node)).collect())
     }
 
+    /// The node that a row with these codes goes to next. From a leaf that is the leaf itself.
+    #[inline]
+    pub fn step(&self, node: u32, codes: &[u8]) -> u32 {
+        let Node { left, lane, cut, is_set } = self.nodes[node as usize];
+        let code = codes.get(usize::from(lane)).copied().unwrap_or(0);
+        let set = || self.sets[self.slots[node as usize] as usize].contains(code);
+        left + u32::from(if is_set { set() } else { code > cut })
+    }
+
     /// Appends to `leaves` the leaf of each of `rows`.
     pub fn route(&self, binned: &Binned, rows: &[u32], leaves: &mut Vec<u32>) {
         let start = leaves.len();

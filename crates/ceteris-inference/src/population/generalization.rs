@@ -18,7 +18,7 @@ enum Method<O, S> {
 }
 
 /// A way to carry a randomised study's effects to a [`Target`]. The default is
-/// [doubly robust](Self::doubly_robust), over forests.
+/// [doubly robust](Self::doubly_robust), over forests of 50 trees.
 ///
 /// Every method assumes that each arm works alike inside and outside the trial, and that the
 /// covariates hold every effect modifier in which the two differ. Standard errors count the
@@ -35,7 +35,8 @@ pub struct Generalization<O = Forest, S = O> {
 
 impl Default for Generalization {
     fn default() -> Self {
-        Self::doubly_robust(Forest::default())
+        // Averaging over rows and folds smooths out the noise that more trees would.
+        Self::doubly_robust(Forest::default().trees(50))
     }
 }
 
