@@ -9,10 +9,11 @@ use ceteris::inference::balance;
 use ceteris::prelude::*;
 use ceteris::sim::{Design, NieWager, Simulator};
 
-/// What was known on the first day. The file's other columns are identifiers or later outcomes.
-const BASELINE: &str = "age sex race edu income ninsclas cat1 cat2 ca dnr1 das2d3pc adld3p \
+/// What was known on the first day. The file's other columns are identifiers, later outcomes, or
+/// measurements that most patients lack.
+const BASELINE: &str = "age sex race edu income ninsclas cat1 cat2 ca dnr1 das2d3pc \
     surv2md1 aps1 scoma1 wtkilo1 temp1 meanbp1 resp1 hrt1 pafi1 paco21 ph1 wblc1 hema1 sod1 pot1 \
-    crea1 bili1 alb1 urin1 resp card neuro gastr renal meta hema seps trauma ortho cardiohx chfhx \
+    crea1 bili1 alb1 resp card neuro gastr renal meta hema seps trauma ortho cardiohx chfhx \
     dementhx psychhx chrpulhx renalhx liverhx gibledhx malighx immunhx transhx amihx";
 
 fn main() -> Result<()> {

@@ -45,7 +45,7 @@ fn main() -> Result<()> {
     println!("Quality-adjusted life years in the trial\n{}\n", difference_in_means(&qalys)?);
 
     // The registry's outcomes serve only to test the reweighting.
-    let treated = patients().target().intervene("catheter", 1.0).sample(1_050, 2)?;
+    let treated = patients().target().intervene("catheter", 1.0).sample(1_050, 3)?;
     let registry = Target::rows(treated.select(BASELINE)?)?;
     let registry = registry.with_outcomes(1, &*treated.column("qalys")?)?;
     let method = Generalization::entropy();

@@ -20,7 +20,8 @@ fn main() -> Result<()> {
     let scores = Scores::cross_fit(&study, &forest)?;
     save("effects", Plot::effects(&effects)?)?;
     save("along", Plot::effects_along(&effects, study.covariates(), "age")?)?;
-    let subgroups = Plot::subgroups(&scores.subgroups("past_votes")?)?.size(640, 400);
+    let subgroups =
+        Plot::subgroups(&scores.subgroups("past_votes")?)?.y_label("past votes").size(640, 400);
     save("subgroups", subgroups.title("Who responds to which mailing (simulated voters)"))?;
     let qini = Plot::qini(&scores.validate_held_out(&effects)?.qini()?)?;
     save("qini", qini.title("What targeting adds to turnout (simulated voters)"))?;

@@ -1,19 +1,21 @@
 //! Checks the estimators that carry a trial to a population, for docs/populations.md.
 
+use ceteris::Result;
 use ceteris::inference::population::{Agreement, Moments};
 use ceteris::prelude::*;
-use ceteris::sim::{Design, Figure, MonteCarlo, Population, Report, Simulator};
-use ceteris::{Estimate, Result};
-use ndarray::Array2;
+use ceteris::sim::{Design, Figure, MonteCarlo, Performance, Population, Report, Simulator};
+use ndarray::{Array1, Array2};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 /// How far each of the target's three covariates lies above the trial's.
 const SHIFT: f64 = 0.4;
 
+const REPETITIONS: usize = 1_000;
+
 fn main() -> Result<()> {
-    let runs = MonteCarlo::new(1_000);
-    coverage(&runs)?;
+    let runs = MonteCarlo::new(REPETITIONS);
+    coverage()?;
     placebo(&runs)?;
     outside_controls(&runs)?;
     conditional_effects()
@@ -28,35 +30,72 @@ fn linear() -> Design {
     Design::new(Population::normal(3)).baseline(|x| x[0] + x[1]).effect(|x| 1.0 + x[0] + 0.5 * x[2])
 }
 
-fn coverage(runs: &MonteCarlo) -> Result<()> {
-    let check = |name: &str, fit: &(dyn Fn(&Study, &Target) -> Result<Estimate> + Sync)| {
-        let report = runs.estimates(1.0 + 1.5 * SHIFT, |context| {
-            let target = Target::rows(normals(2_000, context) + SHIFT)?;
-            fit(&linear().sample(2_000, context.seed())?.study, &target)
-        });
-        report.map(|report| report.named(name))
-    };
-    fn by(
-        method: Generalization<impl Learner, impl Learner>,
-    ) -> impl Fn(&Study, &Target) -> Result<Estimate> {
-        move |trial, target| method.fit(trial, target)?.effects().only()
+/// A learner that also sees the square of the first covariate.
+#[derive(Clone, Copy)]
+struct Squared<L>(L);
+
+fn with_square(x: &Covariates) -> Result<Covariates> {
+    x.with_column(Column::numeric("square", x.values(0).iter().map(|x| x * x)))
+}
+
+impl<L: Learner> Learner for Squared<L> {
+    type Model = Squared<L::Model>;
+
+    fn fit(&self, sample: &Sample, context: &Context) -> Result<Self::Model> {
+        let sample = sample.with_covariates(with_square(sample.covariates())?)?;
+        self.0.fit(&sample, context).map(Squared)
     }
-    // An infinite penalty leaves a constant. Matching no moments leaves nothing else to rely on.
-    let (blind, logistic) = (Ridge::default().penalty(1e12), Logistic::default().penalty(0.0));
-    let no_outcome = Generalization::doubly_robust_with(blind, logistic).moments(Moments::None);
-    let no_selection =
-        Generalization::doubly_robust_with(LeastSquares, blind).moments(Moments::None);
+}
+
+impl<M: Predictor> Predictor for Squared<M> {
+    fn predict(&self, x: &Covariates) -> Result<Array1<f64>> {
+        self.0.predict(&with_square(x)?)
+    }
+}
+
+/// A trial's design, the standard deviation of the target's covariates, and the true effect there.
+type Setting = (Design, f64, f64);
+
+fn check(
+    name: &str,
+    (design, spread, truth): &Setting,
+    method: Generalization<impl Learner, impl Learner>,
+) -> Result<Report<Performance>> {
+    let report = MonteCarlo::new(REPETITIONS).estimates(*truth, |context| {
+        let target = Target::rows(normals(2_000, context) * *spread + SHIFT)?;
+        method.fit(&design.sample(2_000, context.seed())?.study, &target)?.effects().only()
+    });
+    Ok(report?.named(name))
+}
+
+fn coverage() -> Result<()> {
+    let shifted = &(linear(), 1.0, 1.0 + 1.5 * SHIFT);
+    // Here the effect and the log odds of selection both bend, so matching means is not enough.
+    let bent = &(linear().effect(|x| x[0] + x[0] * x[0]), 0.8, SHIFT + SHIFT * SHIFT + 0.64);
+    let logistic = Logistic::default().penalty(0.0);
+    let blind = Generalization::doubly_robust_with(LeastSquares, Ridge::default().penalty(1e12));
     let reports = [
-        check("unweighted", &|trial, _| difference_in_means(trial)?.only())?,
-        check("entropy", &by(Generalization::entropy()))?,
-        check("selection odds", &by(Generalization::selection_odds()))?,
-        check("outcome model", &by(Generalization::outcome_model()))?,
+        check("entropy", shifted, Generalization::entropy())?,
+        check("selection odds", shifted, Generalization::selection_odds())?,
+        check("outcome model", shifted, Generalization::outcome_model())?,
+        check("default", shifted, Generalization::default())?,
+        check("even weights", shifted, blind.moments(Moments::None))?,
+        check("bent: default", bent, Generalization::default())?,
         check(
-            "doubly robust, forests",
-            &by(Generalization::doubly_robust(Forest::default().trees(30))),
+            "bent: outcome wrong",
+            bent,
+            Generalization::doubly_robust_with(LeastSquares, Squared(logistic)),
         )?,
-        check("  outcome model wrong", &by(no_outcome))?,
-        check("  selection model wrong", &by(no_selection))?,
+        check(
+            "bent: selection wrong",
+            bent,
+            Generalization::doubly_robust_with(Squared(LeastSquares), logistic),
+        )?,
+        check(
+            "bent: both wrong",
+            bent,
+            Generalization::doubly_robust_with(LeastSquares, logistic),
+        )?,
     ];
     println!("{}\n", reports.into_iter().collect::<Report<_>>());
     Ok(())

@@ -1,4 +1,29 @@
 //! Causal inference at scale: blocking, treatment effects, uncertainty and transport.
+//!
+//! Declare a [`Study`] once, and every fold, resample and standard error respects its design.
+//!
+//! ```
+//! use ceteris::prelude::*;
+//! use ceteris::sim::{Design, NieWager, Simulator};
+//!
+//! let study = Design::nie_wager(NieWager::B, 6).sample(1_000, 1)?.study;
+//! println!("{}", Scores::cross_fit(&study, &Boosting::default())?.average_effect()?);
+//! println!("{}", Auto::default().fit(&study)?.predict(&study)?);
+//! # Ok::<(), ceteris::Error>(())
+//! ```
+//!
+//! | To | See |
+//! | --- | --- |
+//! | Read files and data frames | [`table`] |
+//! | Design an experiment | [`blocking`], [`neighbors`] |
+//! | Learn whom a treatment helps | [`learners`], [`forest`] |
+//! | Say how sure that is, and decide | [`inference`] |
+//! | Carry it to another population | [`inference::population`], [`transport`] |
+//! | Check against a known truth | [`sim`] |
+//! | Draw the results | [`plot`] |
+//!
+//! The features `parquet`, `arrow` and `polars` add those sources of data. `openblas-system`,
+//! `openblas-static` and `intel-mkl` decompose matrices with LAPACK instead of in pure Rust.
 
 pub use ceteris_blocking as blocking;
 pub use ceteris_forest as forest;

@@ -17,7 +17,7 @@ fn rate(
     let mut errors = Vec::new();
     println!("{name}");
     for sizes in sizes {
-        let runs = MonteCarlo::new(100).replicate(|context| {
+        let runs = MonteCarlo::new(250).replicate(|context| {
             let model =
                 learner.fit_in(&design.sample_arms(sizes, context.seed())?.study, context)?;
             Ok(new.rmse(&model.predict(new.covariates())?)?[0].powi(2))
@@ -45,7 +45,7 @@ fn baseline() -> Design {
 /// In two dimensions the neighbours' squared error falls as `m^(-1/2)`, so `m` must grow as `n²`.
 pub fn linear_effect() -> Result<()> {
     let design = baseline().effect(|x| x[0] - 2.0 * x[1]);
-    let sizes = [50, 100, 200, 400, 800].map(|treated| [treated * treated / 10, treated]);
+    let sizes = [100, 200, 400, 800].map(|treated| [treated * treated / 10, treated]);
     let neighbors = NearestNeighbors::default();
     let x = XLearner::new(neighbors.clone()).effect(LeastSquares).blend(Blend::Constant(0.0));
     rate("Theorem 1, X-learner", (&design, &x), &sizes, 1)?;

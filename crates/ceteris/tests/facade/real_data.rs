@@ -118,8 +118,10 @@ fn hillstrom_spend() -> Result<()> {
 #[ignore = "needs CETERIS_DATA"]
 fn rhc_runs_from_the_file_as_it_is() -> Result<()> {
     let patients = table("rhc.csv.gz");
-    let other =
-        ["swang1", "dth30", "death", "t3d30", "dschdte", "dthdte", "lstctdte", "ptid", "sadmdte"];
+    let other = [
+        "swang1", "dth30", "death", "t3d30", "dschdte", "dthdte", "lstctdte", "ptid", "sadmdte",
+        "adld3p", "urin1",
+    ];
     let covariates: Vec<_> = patients.names().filter(|name| !other.contains(name)).collect();
     let study = patients.study().outcome("dth30").treatment("swang1").control("No RHC");
     let study = study.covariates(covariates).build()?;
