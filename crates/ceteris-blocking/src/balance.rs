@@ -11,7 +11,7 @@ use crate::design::Design;
 ///
 /// A category has a line for each level. Missing values have a line of their own, and count as the
 /// overall mean in their number's line.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Balance {
     arms: Arms,
     names: Vec<String>,

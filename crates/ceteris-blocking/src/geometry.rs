@@ -1,6 +1,6 @@
 //! The units to be blocked and the distances between them, however they were given.
 
-use ceteris_core::{Covariates, Error, Groups, Result};
+use ceteris_core::{Covariates, Error, Groups, Progress, Result};
 use ceteris_neighbors::{Distance, Embedding, Norm, Tiles, VantageTree, check_points};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, CowArray, Data, Ix2};
 
@@ -118,6 +118,7 @@ impl<'a> Geometry<'a> {
         size: usize,
         algorithm: Algorithm,
         caliper: f64,
+        progress: &Progress,
     ) -> Result<Solution> {
         match self {
             Self::Points(points, norm) => {
@@ -127,11 +128,11 @@ impl<'a> Geometry<'a> {
                         return Ok(exact);
                     }
                 }
-                Ok(solve(&Tiles::new(points.view(), *norm)?, size, algorithm, caliper))
+                solve(&Tiles::new(points.view(), *norm)?, size, algorithm, caliper, progress)
             }
             Self::Metric(units, metric) => {
                 let tree = VantageTree::new(*units, metric)?;
-                let solution = solve(&tree, size, algorithm, caliper);
+                let solution = solve(&tree, size, algorithm, caliper, progress)?;
                 tree.check()?;
                 if solution.tally.largest > algorithm.factor() * solution.lower_bound * (1.0 + 1e-9)
                 {

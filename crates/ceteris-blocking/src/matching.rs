@@ -1,6 +1,6 @@
 //! Generalised full matching (Sävje, Higgins and Sekhon, arXiv:1703.03882).
 
-use ceteris_core::{Covariance, Error, Estimates, Groups, Result, Scale, Study};
+use ceteris_core::{Covariance, Error, Estimates, Groups, Progress, Result, Scale, Study};
 use ceteris_neighbors::{Distance, Embedding, Index, Points};
 use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
@@ -18,6 +18,7 @@ use crate::solve::seeds::assign_seeds;
 pub struct FullMatching {
     distance: Distance,
     target: Option<String>,
+    progress: Progress,
 }
 
 impl FullMatching {
@@ -30,6 +31,11 @@ impl FullMatching {
     /// are weighted to look like the whole study.
     pub fn target(self, arm: impl ToString) -> Self {
         Self { target: Some(arm.to_string()), ..self }
+    }
+
+    /// Reports to `progress`, through which the work can also be cancelled.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
     }
 
     /// Matches on the study's covariates.
@@ -50,15 +56,20 @@ impl FullMatching {
 
         // Each row points to the nearest row of every other arm.
         let (mut arcs, mut lower_bound) = (vec![0; study.rows() * others], 0.0_f64);
+        let task = self.progress.task("neighbours", arcs.len());
         for arm in 0..=others {
             let own = |row: usize| usize::from(study.assignment()[row]);
             let (rows, askers): (Vec<_>, Vec<_>) =
                 (0..study.rows()).partition(|&row| own(row) == arm);
             let index = Index::new(Points::new(coordinates.select(Axis(0), &rows), points.norm())?);
-            let found = index.nearest(coordinates.select(Axis(0), &askers).view(), 1)?;
-            for (row, nearest) in askers.into_iter().zip(found) {
-                arcs[row * others + arm - usize::from(arm > own(row))] = rows[nearest.index] as u32;
-                lower_bound = lower_bound.max(nearest.distance);
+            for askers in askers.chunks(1 << 17) {
+                let found = index.nearest(coordinates.select(Axis(0), askers).view(), 1)?;
+                task.advance(askers.len())?;
+                for (&row, nearest) in askers.iter().zip(found) {
+                    arcs[row * others + arm - usize::from(arm > own(row))] =
+                        rows[nearest.index] as u32;
+                    lower_bound = lower_bound.max(nearest.distance);
+                }
             }
         }
         let neighbors = |row: u32| &arcs[row as usize * others..][..others];

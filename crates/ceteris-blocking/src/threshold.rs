@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use ceteris_core::{Error, Groups, Result, check};
+use ceteris_core::{Error, Groups, Progress, Result, check};
 use ceteris_neighbors::Distance;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,7 @@ pub struct ThresholdBlocking {
     caliper: f64,
     strata: Option<Groups>,
     clusters: Option<Groups>,
+    progress: Progress,
 }
 
 impl ThresholdBlocking {
@@ -58,6 +59,7 @@ impl ThresholdBlocking {
             caliper: f64::INFINITY,
             strata: None,
             clusters: None,
+            progress: Progress::default(),
         }
     }
 
@@ -88,6 +90,11 @@ impl ThresholdBlocking {
     /// The size then counts clusters.
     pub fn cluster<K: Hash + Eq>(self, keys: impl IntoIterator<Item = K>) -> Self {
         Self { clusters: Some(Groups::new(keys)), ..self }
+    }
+
+    /// Reports to `progress`, through which the work can also be cancelled.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
     }
 
     /// Blocks the rows of a matrix or of named covariates.
@@ -216,7 +223,7 @@ impl ThresholdBlocking {
         if geometry.units() < self.size {
             return Ok(Solution::nobody(geometry.units()));
         }
-        let trimmed = geometry.solve(self.size, self.algorithm, self.caliper)?;
+        let trimmed = geometry.solve(self.size, self.algorithm, self.caliper, &self.progress)?;
         if self.caliper.is_infinite() || !trimmed.labels.contains(&FREE) {
             return Ok(trimmed);
         }
@@ -227,7 +234,12 @@ impl ThresholdBlocking {
         if !kept.is_empty() {
             afresh.absorb(
                 &kept,
-                geometry.subset(&kept).solve(self.size, self.algorithm, f64::INFINITY)?,
+                geometry.subset(&kept).solve(
+                    self.size,
+                    self.algorithm,
+                    f64::INFINITY,
+                    &self.progress,
+                )?,
             );
         }
         if afresh.tally.largest > self.caliper {

@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use rand::seq::SliceRandom;
 
 /// An arm for each row. Prints how many rows get each.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Allocation {
     pub(crate) arms: Arms,
     pub(crate) assignment: Vec<u8>,
@@ -15,7 +15,7 @@ pub struct Allocation {
 }
 
 /// What a choice of arms gains and costs.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub(crate) struct Totals {
     gain: f64,
     cost: f64,

@@ -88,7 +88,7 @@ impl<'a, L: EffectLearner> Bootstrap<'a, L> {
 ///
 /// The intervals are centred on the learner's estimates and leave out its bias, so they cover too
 /// rarely wherever it smooths a real difference away.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct EffectIntervals {
     effects: Effects,
     std_errors: Array2<f64>,

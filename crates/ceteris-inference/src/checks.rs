@@ -13,7 +13,7 @@ use crate::means::inverse_probability;
 use crate::regression::Pool;
 
 /// The arms' sizes against the plan. Prints as a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct SampleRatio {
     /// Each arm's label, with the rows or clusters assigned to it and the number expected.
@@ -61,7 +61,7 @@ impl fmt::Display for SampleRatio {
 }
 
 /// How far one covariate differs between a treatment and the control.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Imbalance {
     /// The covariate, or one of its levels, or whether it is missing.
@@ -75,7 +75,7 @@ pub struct Imbalance {
 }
 
 /// How alike the arms' covariates are. Prints the largest differences.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Balance {
     /// Every difference, the largest first.

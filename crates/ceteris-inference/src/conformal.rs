@@ -20,7 +20,7 @@ const LEAST_PROPENSITY: f64 = 1e-6;
 /// It is no confidence interval for a conditional average: it includes the individual's own noise,
 /// and does not shrink to a point as the study grows. Its ends are infinite where too few rows
 /// resemble the individual.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct PredictionInterval(Interval);
 
 impl std::ops::Deref for PredictionInterval {

@@ -14,7 +14,7 @@ const STEPS: usize = 20;
 /// A targeting curve at 5%, 10%, … 95% treated, and the area under it. Prints as a table.
 ///
 /// [`Simultaneous::of`](crate::Simultaneous::of) its points gives a band for the whole curve.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Curve {
     points: Estimates,
     area: Estimate,

@@ -10,7 +10,7 @@ use crate::subgroups::MAX_GROUPS;
 use crate::{PerTreatment, Subgroups, Validation};
 
 /// A test of the hypothesis that no treatment's effect depends on the covariates. Prints as a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct HeterogeneityTest(Estimates);
 
 impl HeterogeneityTest {

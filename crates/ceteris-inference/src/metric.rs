@@ -16,7 +16,7 @@ use crate::means::{inverse_probability, means};
 use crate::{PerTreatment, Tails, betting};
 
 /// How the interval of a [`Metric`] is made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Method {
     /// The usual t interval.
     Student,
@@ -47,7 +47,7 @@ impl Default for Metric {
 }
 
 /// A mean or a difference in means, with an interval that says how far it can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct MetricEstimate {
     /// The estimate.

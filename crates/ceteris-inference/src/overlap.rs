@@ -12,7 +12,7 @@ use crate::{Estimand, Scores};
 const TOLERATED: f64 = 0.025;
 
 /// How well one arm covers the population.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct ArmOverlap {
     /// The arm's label.
@@ -28,7 +28,7 @@ pub struct ArmOverlap {
 }
 
 /// How well each arm covers the population. Prints as a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Overlap {
     /// Each arm, the control first.

@@ -6,7 +6,7 @@ use ceteris_core::{Arms, Error, Result, check};
 use rayon::prelude::*;
 
 /// One result for each treatment against the control. Prints each in turn.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct PerTreatment<T> {
     arms: Arms,
     results: Vec<T>,

@@ -2,7 +2,7 @@
 
 use ceteris_core::{Context, Error, Folds, Learner, Result, Scale, Study, check, context_setters};
 use ceteris_learners::{ArmMeans, NuisanceLearner, Nuisances};
-use ndarray::{Array1, Array2, ArrayView2, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s, stack};
 
 use crate::Estimand;
 use crate::linear::require_room;
@@ -90,7 +90,26 @@ impl Scores {
             predictions,
             propensities: nuisances.propensities().to_owned(),
         };
-        scores.centered()
+        scores.recalibrated()?.centered()
+    }
+
+    /// Corrects each arm's predictions along themselves and the estimated propensity. Learners
+    /// shrink both, and the product of the two errors would pass for an effect, or for its variation.
+    fn recalibrated(mut self) -> Result<Self> {
+        /// The fewest clusters in an arm that can spare two more coefficients.
+        const ENOUGH: usize = 50;
+        for arm in (0..self.arms.len()).filter(|_| self.study.probabilities().is_none()) {
+            let (pool, study) = (&self.arms[arm], &self.study);
+            if study.units().subset(&pool.rows).count() >= ENOUGH {
+                let x =
+                    stack![Axis(1), self.predictions.column(arm), self.propensities.column(arm)];
+                let fit = pool.regress(study, x.view(), |row| self.residual(row), |_| 1.0)?;
+                if fit.is_identified() {
+                    self.predictions.column_mut(arm).scaled_add(1.0, &fit.predict(x.view()));
+                }
+            }
+        }
+        Ok(self)
     }
 
     /// Moves each arm's predictions so that its weighted residuals add up to zero. Inverse

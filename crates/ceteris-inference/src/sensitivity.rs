@@ -11,7 +11,7 @@ use crate::{Estimand, PerTreatment, Scores};
 ///
 /// A confounder's strength has two parts: the share of the outcome's remaining variance that it
 /// explains, and the share of the inverse-propensity weights' mean square that is due to it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Sensitivity {
     effect: Estimate,
     /// The residuals' standard deviation times the weights' root mean square.

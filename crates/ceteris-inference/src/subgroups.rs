@@ -12,7 +12,7 @@ pub(crate) const MAX_GROUPS: usize = 100;
 
 /// One treatment's average effect in each of several groups. Prints with simultaneous intervals,
 /// and with the differences too if there are at most four groups.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Subgroups(pub(crate) Estimates);
 
 impl Subgroups {

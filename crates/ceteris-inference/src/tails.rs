@@ -7,7 +7,7 @@ use ndarray::{Array1, ArrayView1};
 ///
 /// A sample from a heavy tail usually misses the largest values, so its mean and its standard
 /// error are both too small. What gives it away is that a few values dominate all the same.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Tails {
     /// The share of the variance that comes from the one most extreme row or cluster.

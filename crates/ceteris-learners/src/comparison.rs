@@ -12,7 +12,7 @@ use crate::Nuisances;
 use crate::nuisances::Residuals;
 
 /// A held-out loss, in the outcome's unit squared.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Loss {
     /// The weighted mean over rows. Most of it is noise that no model can remove.
@@ -23,7 +23,7 @@ pub struct Loss {
 }
 
 /// How one model predicts one treatment's effects.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct ModelScore {
     /// The model's name.

@@ -1,5 +1,7 @@
 //! A fixed set of units, searched against itself.
 
+use ceteris_core::{Progress, Result};
+
 /// A unit found by a search.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbor {
@@ -29,7 +31,8 @@ pub trait Space: Sync {
     fn distance(&self, a: u32, b: u32) -> f64;
 
     /// The `count` nearest other units of every unit, or all the others if there are fewer.
-    fn graph(&self, count: usize) -> Graph;
+    /// Fails only if it is cancelled.
+    fn graph(&self, count: usize, progress: &Progress) -> Result<Graph>;
 
     /// The other units at most `radius` from the one at `position`, in a fixed order.
     fn within(&self, position: u32, radius: f64) -> Vec<Neighbor>;

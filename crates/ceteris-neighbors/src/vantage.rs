@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ceteris_core::{Error, Result};
+use ceteris_core::{Error, Progress, Result};
 use rayon::prelude::*;
 
 use crate::points::check_rows;
@@ -136,17 +136,19 @@ impl<F: Fn(usize, usize) -> f64 + Sync> Space for VantageTree<F> {
         self.between_rows(self.rows[a as usize], self.rows[b as usize])
     }
 
-    fn graph(&self, count: usize) -> Graph {
+    fn graph(&self, count: usize, progress: &Progress) -> Result<Graph> {
         let units = self.rows.len();
         let degree = count.min(units - 1);
         let mut targets = vec![0; units * degree];
-        targets.par_chunks_mut(degree.max(1)).enumerate().for_each(|(query, targets)| {
+        let task = progress.task("neighbours", units);
+        targets.par_chunks_mut(degree.max(1)).enumerate().try_for_each(|(query, targets)| {
             let (mut heap, mut limit) = (vec![(f64::INFINITY, 0); degree], f64::INFINITY);
             let mut keep = |distance, other| replace_farthest(&mut heap, (distance, other));
             self.search(query as u32, [0, units as u32], &mut limit, &mut keep);
             drain_nearest_first(&mut heap, targets);
-        });
-        Graph { degree, targets }
+            task.advance(1)
+        })?;
+        Ok(Graph { degree, targets })
     }
 
     fn within(&self, position: u32, radius: f64) -> Vec<Neighbor> {

@@ -15,7 +15,7 @@ fn points(rows: usize, dimension: usize, levels: u32, seed: u64) -> Array2<f64> 
 }
 
 fn check_space(space: &impl Space, x: &Array2<f64>, norm: Norm, count: usize) {
-    let graph = space.graph(count);
+    let graph = space.graph(count, &Default::default()).unwrap();
     let point = |position: u32| x.row(space.rows()[position as usize] as usize);
     let units = x.nrows() as u32;
     for unit in (0..units).step_by(1 + x.nrows() / 60) {

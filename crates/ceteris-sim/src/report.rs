@@ -42,7 +42,9 @@ impl Figure {
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let decimals = f.precision().unwrap_or_else(|| decimals_for(self.error) - 1);
+        // A figure that is exactly zero in theory has only rounding error to show.
+        let error = if self.error > 1e-20 { self.error } else { 0.0 };
+        let decimals = f.precision().unwrap_or_else(|| decimals_for(error) - 1);
         write!(f, "{:.decimals$} ({:.decimals$})", self.value, self.error)
     }
 }

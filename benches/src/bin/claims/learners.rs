@@ -49,7 +49,11 @@ pub fn turnout(voters: &Path) -> Result<()> {
     let simulator = Resampled::new(&study, &TLearner::new(forest.clone()).fit(&study)?)?;
     println!("The effects declared true\n{}\n", simulator.population().effects());
     for rows in [5_000, 20_000, 80_000] {
-        println!("{rows} rows\n{:.5}\n", compare(&MonteCarlo::new(20), &simulator, rows, &forest)?);
+        let runs = MonteCarlo::new(20);
+        let auto = runs.conditional_effects(&simulator, rows, &Auto::default())?.named("Auto");
+        let report: Report<_> =
+            [compare(&runs, &simulator, rows, &forest)?, auto].into_iter().collect();
+        println!("{rows} rows\n{report}\n");
     }
     Ok(())
 }

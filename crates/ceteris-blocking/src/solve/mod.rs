@@ -10,6 +10,7 @@ pub(crate) mod seeds;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use ceteris_core::{Progress, Result};
 use ceteris_neighbors::Space;
 use rayon::prelude::*;
 
@@ -81,8 +82,10 @@ pub(crate) fn solve(
     size: usize,
     algorithm: Algorithm,
     caliper: f64,
-) -> Solution {
-    let problem = Problem { space, graph: space.graph(size - 1), size, cuts: space.regions() };
+    progress: &Progress,
+) -> Result<Solution> {
+    let (graph, task) = (space.graph(size - 1, progress)?, progress.task("blocks", 2));
+    let problem = Problem { space, graph, size, cuts: space.regions() };
     let units = space.rows().len();
     let radii = (0..units as u32).into_par_iter().map(|unit| (problem.radius(unit), unit));
     let (radius, loneliest) = radii.reduce(|| (0.0, 0), |a, b| if b > a { b } else { a });
@@ -90,6 +93,7 @@ pub(crate) fn solve(
     let mut blocks = match algorithm {
         Algorithm::Certified => {
             let first = problem.measure(problem.greedy(2.0 * radius), 2.0 * radius);
+            task.advance(1)?;
             problem.certify(first, &mut proof)
         }
         Algorithm::HigginsSavjeSekhon => {
@@ -98,9 +102,11 @@ pub(crate) fn solve(
             let mut links: Vec<u32> = (0..units as u32).collect();
             // Exchanging two links joins their rings.
             seeds.iter().enumerate().for_each(|(unit, &seed)| links.swap(unit, seed as usize));
+            task.advance(1)?;
             problem.measure(links, f64::INFINITY)
         }
     };
+    task.advance(1)?;
     if blocks.largest > caliper {
         problem.trim(&mut blocks.links, caliper);
         blocks = problem.measure(blocks.links, f64::INFINITY);
@@ -109,7 +115,7 @@ pub(crate) fn solve(
         proof.1.iter().map(|&at| space.rows()[at as usize] as usize).collect();
     anchors.sort_unstable();
     let (labels, tally) = problem.number(&blocks);
-    Solution { labels, tally, lower_bound: proof.0, witness: Witness::Anchors(anchors) }
+    Ok(Solution { labels, tally, lower_bound: proof.0, witness: Witness::Anchors(anchors) })
 }
 
 impl<S: Space> Problem<'_, S> {

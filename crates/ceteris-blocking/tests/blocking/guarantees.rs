@@ -306,3 +306,20 @@ fn bad_input_is_refused_by_name() {
             .contains("triangle")
     );
 }
+
+#[test]
+fn blocking_reports_its_progress_and_can_be_cancelled() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    let points =
+        ndarray::Array2::from_shape_fn((5000, 2), |(row, k)| ((row * (k + 2)) as f64).sin());
+    let most = Arc::new(AtomicUsize::new(0));
+    let seen = Arc::clone(&most);
+    let progress = ceteris_core::Progress::new(move |step| _ = seen.fetch_max(step.done, Relaxed));
+    let blocking = ThresholdBlocking::new(2).progress(progress.clone());
+    blocking.fit(&points).unwrap();
+    assert_eq!(most.load(Relaxed), 5000);
+    progress.cancel();
+    assert!(matches!(blocking.fit(&points), Err(ceteris_core::Error::Cancelled)));
+}

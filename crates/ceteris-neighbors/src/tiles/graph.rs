@@ -1,5 +1,6 @@
 //! The nearest neighbours of every point, with each tile as one batch of queries.
 
+use ceteris_core::{Progress, Result};
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
 
@@ -14,21 +15,22 @@ const TASK: usize = 1 << 10;
 const SHORT: usize = 8;
 
 impl Tiles {
-    pub(super) fn nearest_others(&self, degree: usize) -> Graph {
+    pub(super) fn nearest_others(&self, degree: usize, progress: &Progress) -> Result<Graph> {
         let mut targets = vec![0; self.rows.len() * degree];
         let mut rest = targets.as_mut_slice();
         let share = |at: usize| Some((at, rest.split_off_mut(..self.nodes[at].len() * degree)?));
         let tasks: Vec<_> = self.subtrees(0, TASK).filter_map(share).collect();
-        let level = Level::new();
+        let (level, task) = (Level::new(), progress.task("neighbours", self.rows.len()));
         if degree > 0 {
-            tasks.into_par_iter().with_max_len(1).for_each(|(root, out)| {
+            tasks.into_par_iter().with_max_len(1).try_for_each(|(root, out)| {
                 dispatch!(level, simd => match self.norm {
                     Norm::Euclidean => Kernel::<_, true>(simd).join(self, root, degree, out),
                     Norm::Manhattan => Kernel::<_, false>(simd).join(self, root, degree, out),
                 });
-            });
+                task.advance(self.nodes[root].len())
+            })?;
         }
-        Graph { degree, targets }
+        Ok(Graph { degree, targets })
     }
 }
 

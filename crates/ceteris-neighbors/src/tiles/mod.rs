@@ -4,6 +4,8 @@ mod build;
 mod graph;
 mod search;
 
+use ceteris_core::{Progress, Result};
+
 use crate::{Graph, Neighbor, Norm, Space};
 
 pub(crate) use search::Batch;
@@ -74,8 +76,8 @@ impl Space for Tiles {
         self.norm.root(gaps.map(|gap| self.norm.term(gap)).sum())
     }
 
-    fn graph(&self, count: usize) -> Graph {
-        self.nearest_others(count.min(self.rows.len().saturating_sub(1)))
+    fn graph(&self, count: usize, progress: &Progress) -> Result<Graph> {
+        self.nearest_others(count.min(self.rows.len().saturating_sub(1)), progress)
     }
 
     fn within(&self, position: u32, radius: f64) -> Vec<Neighbor> {
