@@ -26,7 +26,7 @@ fn main() -> Result<()> {
     };
     println!("Unadjusted\n{}\n\n{}\n", difference_in_means(&study)?, balance(&study)?);
 
-    let scores = Scores::cross_fit(&study, &Boosting::default())?;
+    let scores = Scores::cross_fit(&study, &Forest::default())?;
     println!("{}\n\nAfter weighting\n{}\n", scores.overlap(), scores.balance()?);
     for estimand in [Estimand::Everyone, Estimand::Treated, Estimand::Overlap] {
         match scores.average_effect_on(estimand) {

@@ -1,8 +1,11 @@
 //! Cross-fitted doubly robust scores.
 
-use ceteris_core::{Context, Error, Folds, Learner, Result, Scale, Study, check, context_setters};
-use ceteris_learners::{ArmMeans, NuisanceLearner, Nuisances};
-use ndarray::{Array1, Array2, ArrayView2, Axis, s, stack};
+use ceteris_core::{
+    Context, Encoder, Error, Folds, Learner, Predictor, Result, Scale, Study, check,
+    context_setters,
+};
+use ceteris_learners::{ArmMeans, NuisanceLearner, Nuisances, Ridge};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use crate::Estimand;
 use crate::linear::require_room;
@@ -90,25 +93,37 @@ impl Scores {
             predictions,
             propensities: nuisances.propensities().to_owned(),
         };
-        scores.recalibrated()?.centered()
+        scores.detrended()?.centered()
     }
 
-    /// Corrects each arm's predictions along themselves and the estimated propensity. Learners
-    /// shrink both, and the product of the two errors would pass for an effect, or for its variation.
-    fn recalibrated(mut self) -> Result<Self> {
-        /// The fewest clusters in an arm that can spare two more coefficients.
-        const ENOUGH: usize = 50;
-        for arm in (0..self.arms.len()).filter(|_| self.study.probabilities().is_none()) {
-            let (pool, study) = (&self.arms[arm], &self.study);
-            if study.units().subset(&pool.rows).count() >= ENOUGH {
-                let x =
-                    stack![Axis(1), self.predictions.column(arm), self.propensities.column(arm)];
-                let fit = pool.regress(study, x.view(), |row| self.residual(row), |_| 1.0)?;
-                if fit.is_identified() {
-                    self.predictions.column_mut(arm).scaled_add(1.0, &fit.predict(x.view()));
-                }
-            }
+    /// In an observational study, adds to each arm's predictions the linear trend left in its
+    /// residuals. Learners flatten both outcomes and propensities, and the product of the two
+    /// errors would pass for an effect, or for its variation.
+    fn detrended(mut self) -> Result<Self> {
+        /// With more columns than this, the trend costs more than it can mend.
+        const WIDEST: usize = 300;
+        let (study, x) = (&self.study, self.study.covariates());
+        if study.probabilities().is_some() {
+            return Ok(self);
         }
+        let width = Encoder::fit(x).map_or(usize::MAX, |encoder| encoder.width());
+        if !(1..=WIDEST).contains(&width) {
+            return Ok(self);
+        }
+        let residuals = study.sample((0..study.rows()).map(|row| self.residual(row)))?;
+        self.predictions += &self.folds.cross_fit(&Context::default(), |fold, context| {
+            let mut trends = Array2::zeros((fold.held_out.len(), study.arms().count()));
+            for (arm, mut column) in trends.columns_mut().into_iter().enumerate() {
+                let sample = residuals.subset(&fold.training_in(study, arm)?)?;
+                // Slight with many clusters for each column, and heavy with few.
+                let penalty = 5.0 * width as f64 / sample.clusters().count() as f64;
+                let trend = Ridge::default().penalty(penalty).fit(&sample, context)?.predict(x)?;
+                column.assign(
+                    &(trend.select(Axis(0), &fold.held_out) - trend.sum() / x.rows() as f64),
+                );
+            }
+            Ok(trends)
+        })?;
         Ok(self)
     }
 

@@ -2,7 +2,7 @@
 
 use ceteris::learners::Candidate;
 use ceteris::prelude::*;
-use ceteris::sim::{Design, NieWager, Noise, Population, Simulated, Simulator};
+use ceteris::sim::{Design, MonteCarlo, NieWager, Noise, Population, Simulated, Simulator};
 use ceteris::{Error, Result};
 
 use crate::support::{base_learners, experiment, meta_learners};
@@ -111,4 +111,17 @@ fn auto_can_be_cancelled() {
     progress.cancel();
     let result = Auto::default().progress(progress).fit(&experiment(100));
     assert!(matches!(result, Err(Error::Cancelled)));
+}
+
+#[test]
+fn a_forests_smoothing_leaves_little_confounding_in_a_small_study() -> Result<()> {
+    let design = Design::new(Population::normal(3))
+        .baseline(|x| 0.5 * x[0] + x[1].max(0.0))
+        .propensity(|x| 1.0 / (1.0 + (-0.4 * (x[0] + x[1])).exp()));
+    let report = MonteCarlo::new(400).average_effects(&design, 500, |study, _| {
+        Scores::cross_fit(study, &Forest::default().trees(20))?.average_effect()
+    })?;
+    // The forests alone leave half a standard error.
+    assert!(report[0].bias.value.abs() < 0.25 * report[0].rmse.value, "{report}");
+    Ok(())
 }

@@ -129,10 +129,10 @@ fn rhc_runs_from_the_file_as_it_is() -> Result<()> {
         format!("{:.4}", difference_in_means(&study)?.only()?),
         "0.0736 (std. error 0.0130)"
     );
-    let scores = Scores::cross_fit(&study, &Boosting::default())?;
+    let scores = Scores::cross_fit(&study, &Forest::default())?;
     let effect = scores.average_effect_on(Estimand::Overlap)?.only()?;
-    // Overlap weights from a main-effects logit give 0.0641.
-    assert!(effect.interval().contains(0.0641) && effect.p_value() < 0.05, "{effect}");
+    // Overlap weights from a main-effects logit give 0.0641, and grf with 500 trees 0.0457.
+    assert!((0.0457..0.0641).contains(&effect.value), "{effect}");
     Ok(())
 }
 
