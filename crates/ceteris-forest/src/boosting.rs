@@ -149,7 +149,7 @@ impl Boosting {
                 cases.extend(chosen.iter().flat_map(rows_of).map(|row| tally.case(row)));
                 skipped.extend(rest.iter().flat_map(rows_of));
             } else {
-                cases.extend(tally.rows.iter().map(|&row| tally.case(row)));
+                tally.all_cases(&mut cases);
             }
             if sample.weights().is_some() {
                 cases.retain(|case| case.weight > 0.0);
@@ -161,10 +161,14 @@ impl Boosting {
                 monotone::enforce(&grown.tree, &growth.directions, &masses, &mut values);
             }
             let mut steps = Vec::with_capacity(grown.leaves.len());
-            for (rows, value) in grown.leaves.into_iter().zip(values) {
+            for (rows, value) in grown.leaves.iter().cloned().zip(values) {
                 let step = self.learning_rate as f32 * value as f32;
                 cases[rows].iter().for_each(|case| tally.scores[case.row as usize] += step);
                 steps.push([step]);
+            }
+            // Every tenth tree starts afresh, which sheds the rounding errors.
+            if link != Link::Logit && drawn == units.count() && members.len() % 10 < 9 {
+                grower.carry_over(&cases, &grown.leaves, &steps);
             }
             let member = Member::new(grown.tree, steps);
             advance(&member, &binned, &skipped, &mut tally.scores);
@@ -195,12 +199,13 @@ impl Boosting {
 /// near 0 or 1.
 fn newton_step(cases: &[Case]) -> (f64, f64) {
     let (mut sums, mut masses) = ([0.0_f64; 4], [1.0, 0.0, 0.0, 0.0]);
-    for four in cases.chunks(4) {
-        for (i, case) in four.iter().enumerate() {
-            sums[i] += f64::from(case.weight * case.outcome);
-            masses[i] += f64::from(case.weight);
-        }
-    }
+    let (fours, rest) = cases.as_chunks::<4>();
+    let mut add = |i: usize, case: &Case| {
+        sums[i] += f64::from(case.weight * case.outcome);
+        masses[i] += f64::from(case.weight);
+    };
+    fours.iter().for_each(|four| (0..4).for_each(|i| add(i, &four[i])));
+    rest.iter().enumerate().for_each(|(i, case)| add(i, case));
     let mass = masses.iter().sum();
     (mass, sums.iter().sum::<f64>() / mass)
 }
@@ -222,6 +227,20 @@ enum Link {
 }
 
 impl Link {
+    /// A row's working response and weight in a Newton step.
+    #[inline(always)]
+    fn case(self, row: u32, target: f32, weight: f32, score: f32) -> Case {
+        let (outcome, weight) = match self {
+            Self::Identity(_) => (target - score, weight),
+            Self::Logit => {
+                let probability = 1.0 / (1.0 + (-score).exp());
+                let curvature = (probability * (1.0 - probability)).max(1e-6);
+                ((target - probability) / curvature, weight * curvature)
+            }
+        };
+        Case { row, outcome, treatment: 0.0, weight }
+    }
+
     fn start(self, mean: f64) -> f32 {
         on_grid(match self {
             Self::Identity(scale) => scale.apply(mean),
@@ -256,20 +275,16 @@ impl Tally {
         }
     }
 
-    /// A row's working response and weight in a Newton step.
     #[inline]
     fn case(&self, row: u32) -> Case {
         let at = row as usize;
-        let (target, weight, score) = (self.targets[at], self.weights[at], self.scores[at]);
-        let (outcome, weight) = match self.link {
-            Link::Identity(_) => (target - score, weight),
-            Link::Logit => {
-                let probability = 1.0 / (1.0 + (-score).exp());
-                let curvature = (probability * (1.0 - probability)).max(1e-6);
-                ((target - probability) / curvature, weight * curvature)
-            }
-        };
-        Case { row, outcome, treatment: 0.0, weight }
+        self.link.case(row, self.targets[at], self.weights[at], self.scores[at])
+    }
+
+    fn all_cases(&self, cases: &mut Vec<Case>) {
+        let rows = self.rows.iter().zip(&self.targets).zip(&self.weights).zip(&self.scores);
+        let link = self.link;
+        cases.extend(rows.map(|(((&row, &y), &weight), &score)| link.case(row, y, weight, score)));
     }
 
     fn loss(&self) -> f64 {

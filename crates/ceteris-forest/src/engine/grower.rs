@@ -10,9 +10,10 @@ use rand::{Rng, RngExt};
 use super::binning::Binned;
 use super::histogram::{Histogram, LevelSearch};
 use super::pivots::PivotSearch;
+use super::random::random_split;
 use super::rule::{Case, Rule, Stats};
 use super::score::{Criterion, Threshold};
-use super::tree::{CodeSet, Split, Test, Tree};
+use super::tree::{Split, Test, Tree};
 
 /// From this many rows up, a node tries every threshold.
 const LARGE_NODE: usize = 768;
@@ -86,6 +87,9 @@ pub struct Grower<'a, R> {
     ordered: Vec<u16>,
     categorical: Vec<u16>,
     spare_histograms: Vec<Histogram>,
+    /// What the last tree of limited size left: some nodes' rows, with their histograms.
+    unsplit: Vec<(Range<usize>, Histogram)>,
+    next_root: Option<Histogram>,
     pivots: PivotSearch,
     levels: LevelSearch,
     moved: Vec<Case>,
@@ -101,6 +105,8 @@ impl<'a, R: Rule> Grower<'a, R> {
             ordered: Vec::new(),
             categorical: Vec::new(),
             spare_histograms: Vec::new(),
+            unsplit: Vec::new(),
+            next_root: None,
             pivots: PivotSearch::default(),
             levels: LevelSearch::default(),
             moved: Vec::new(),
@@ -114,7 +120,9 @@ impl<'a, R: Rule> Grower<'a, R> {
         self.deal(self.deck.len());
         self.moved.resize(cases.len(), Case::default());
         let mut drafts = vec![Draft { rows: 0..cases.len(), split: None }];
-        let mut buds = Vec::from_iter(self.bud(0, cases, None, generator));
+        self.spare_histograms.extend(self.unsplit.drain(..).map(|(_, histogram)| histogram));
+        let root = self.next_root.take();
+        let mut buds = Vec::from_iter(self.bud(0, cases, root, generator));
         let mut gains = Vec::new();
         while let Some(Bud { node, gain, mut split, histogram }) = self.next_bud(&mut buds) {
             let rows = drafts[node].rows.clone();
@@ -128,7 +136,7 @@ impl<'a, R: Rule> Grower<'a, R> {
             let sides = [rows.start..middle, middle..rows.end];
             drafts.extend(sides.clone().map(|rows| Draft { rows, split: None }));
             if self.growth.max_leaves.is_some_and(|most| gains.len() + 1 >= most) {
-                self.spare_histograms.extend(histogram);
+                self.unsplit.extend(histogram.map(|histogram| (rows, histogram)));
                 break;
             }
             let sides = sides.map(|rows| &cases[rows]);
@@ -137,9 +145,44 @@ impl<'a, R: Rule> Grower<'a, R> {
                 buds.extend(self.bud(child, cases, histogram, generator));
             }
         }
-        self.spare_histograms.extend(buds.into_iter().filter_map(|bud| bud.histogram));
+        let unsplit = |bud: Bud| Some((drafts[bud.node].rows.clone(), bud.histogram?));
+        self.unsplit.extend(buds.into_iter().filter_map(unsplit));
         let (tree, leaves) = Tree::build(0, |node| drafts[node].split.take());
         Grown { tree, leaves: leaves.into_iter().map(|n| drafts[n].rows.clone()).collect(), gains }
+    }
+
+    /// Promises that the next tree's cases are these, with each leaf's outcomes lowered by its step.
+    /// Its root's histogram then comes from the leaves', and not from a pass over all the rows.
+    pub fn carry_over(&mut self, cases: &[Case], leaves: &[Range<usize>], steps: &[[f32; 1]]) {
+        if cases.len() < 4 * LARGE_NODE {
+            return;
+        }
+        // Larger leaves come last, so that they can be found by subtraction.
+        let mut leaves: Vec<_> = leaves.iter().zip(steps).collect();
+        leaves.sort_by_key(|(rows, _)| rows.len());
+        for (rows, &[step]) in leaves {
+            let holds = |(node, _): &(Range<usize>, _)| node.contains(&rows.start);
+            let mut own = match self.unsplit.iter().position(holds) {
+                Some(at) if self.unsplit[at].0 == *rows => self.unsplit.swap_remove(at).1,
+                parent => {
+                    let own = self.histogram(R::default(), &cases[rows.clone()]);
+                    if let Some((rest, histogram)) = parent.map(|at| &mut self.unsplit[at]) {
+                        histogram.subtract(&own);
+                        let is_first = rest.start == rows.start;
+                        *rest = if is_first { rows.end..rest.end } else { rest.start..rows.start };
+                    }
+                    own
+                }
+            };
+            own.lower(step);
+            match &mut self.next_root {
+                Some(root) => {
+                    root.absorb(&own);
+                    self.spare_histograms.push(own);
+                }
+                None => self.next_root = Some(own),
+            }
+        }
     }
 
     fn next_bud(&self, buds: &mut Vec<Bud>) -> Option<Bud> {
@@ -306,34 +349,6 @@ impl<'a, R: Rule> Grower<'a, R> {
             }
         }
     }
-}
-
-/// A split of a random lane between two random cases, if a few tries find one that is allowed.
-fn random_split(
-    binned: &Binned,
-    cases: &[Case],
-    min_leaf: usize,
-    generator: &mut Generator,
-) -> Option<Split> {
-    let attempt = |_| {
-        let lane = generator.random_range(0..binned.stride() as u32) as usize;
-        let code = |case: &Case| binned.row(case.row as usize)[lane];
-        let [a, b] =
-            [(); 2].map(|()| code(&cases[generator.random_range(0..cases.len() as u32) as usize]));
-        if a == b {
-            return None;
-        }
-        let test = if lane < binned.binning().ordered_lanes() {
-            Test::Above(generator.random_range(a.min(b)..a.max(b)))
-        } else {
-            let goes_right = |&code: &u8| code == a || (code != b && generator.random());
-            Test::In(Box::new((0..=u8::MAX).filter(goes_right).collect::<CodeSet>()))
-        };
-        let codes = test.codes();
-        let right = cases.iter().filter(|case| codes.contains(code(case))).count();
-        (right.min(cases.len() - right) >= min_leaf).then_some(Split { lane: lane as u16, test })
-    };
-    (0..(32 * binned.stride()).min(cases.len() + 16)).find_map(attempt)
 }
 
 /// The centred rule and the noise of every `step`th case, unless they are all alike.

@@ -64,6 +64,16 @@ impl Histogram {
         self.bins.iter_mut().zip(other).for_each(|(bin, &other)| bin.add_scaled(other, factor));
     }
 
+    /// Lowers the outcome of every row by `step`.
+    pub fn lower(&mut self, step: f32) {
+        self.bins.iter_mut().for_each(|bin| bin.sum -= step * bin.mass);
+    }
+
+    /// Adds the rows of another histogram of the same lanes.
+    pub fn absorb(&mut self, other: &Self) {
+        self.add_scaled(&other.bins, 1.0);
+    }
+
     /// Turns a parent's histogram into that of the sibling of `child`.
     #[inline(always)]
     pub fn subtract(&mut self, child: &Self) {

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::bagging::Bag;
 use super::binning::Binned;
 use super::ensemble::Member;
+use super::tree::Block;
 
 /// The trees that predict each row: all of them, or those whose bag lacks the row's cluster.
 #[derive(Clone, Copy)]
@@ -51,14 +52,21 @@ impl<const N: usize> Jury<'_, N> {
             return visit(&self.add_row(block.start, sum));
         }
         let (mut rows, mut leaves) = (Vec::new(), Vec::new());
+        let mut columns = Block::new(self.binned, block.clone());
         for (index, member) in self.members.iter().enumerate() {
             self.rows_for(index, block.clone(), &mut rows);
             leaves.clear();
-            member.tree.route(self.binned, &rows, &mut leaves);
             let values = member.leaves();
-            for (&row, &leaf) in rows.iter().zip(&leaves) {
-                let (sum, value) = (&mut sums[row as usize - block.start], values[leaf as usize]);
-                *sum = std::array::from_fn(|i| sum[i] + f64::from(value[i]));
+            if self.out_of_bag.is_none() && member.tree.is_small() {
+                member.tree.sweep(&mut columns, &mut leaves);
+                sums.iter_mut()
+                    .zip(&leaves)
+                    .for_each(|(sum, &leaf)| add(sum, values[leaf as usize]));
+            } else {
+                member.tree.route(self.binned, &rows, &mut leaves);
+                for (&row, &leaf) in rows.iter().zip(&leaves) {
+                    add(&mut sums[row as usize - block.start], values[leaf as usize]);
+                }
             }
             visit(&leaves);
         }
@@ -83,8 +91,7 @@ impl<const N: usize> Jury<'_, N> {
             *at = member.tree.leaf(*at as usize) as u32;
         }
         for (&leaf, member) in at.iter().zip(self.members) {
-            let value = member.leaves()[leaf as usize];
-            *sum = std::array::from_fn(|i| sum[i] + f64::from(value[i]));
+            add(sum, member.leaves()[leaf as usize]);
         }
         at
     }
@@ -93,6 +100,11 @@ impl<const N: usize> Jury<'_, N> {
     pub fn add_to(&self, sums: &mut [[f64; N]]) {
         in_blocks(sums, 8192, |block, sums| self.add_block(block, sums, |_| ()));
     }
+}
+
+#[inline(always)]
+fn add<const N: usize>(sum: &mut [f64; N], value: [f32; N]) {
+    *sum = std::array::from_fn(|i| sum[i] + f64::from(value[i]));
 }
 
 /// Calls `fill` in parallel on blocks of at most `most` rows and their part of `output`.

@@ -9,6 +9,7 @@ mod histogram;
 pub mod jury;
 pub mod monotone;
 mod pivots;
+mod random;
 pub mod rule;
 mod score;
 pub mod tree;

@@ -1,5 +1,8 @@
 //! The layout of a tree, and the traversal that takes rows to its leaves.
 
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
 use super::binning::Binned;
@@ -215,6 +218,27 @@ impl Tree {
         }
     }
 
+    /// Whether [`sweep`](Self::sweep) applies, and is faster than [`route`](Self::route).
+    pub fn is_small(&self) -> bool {
+        self.nodes.len() < 64 && self.sets.is_empty()
+    }
+
+    /// Appends the leaf of each row of a block to `leaves`, if the tree is small.
+    ///
+    /// Each split looks at all rows at once and moves those that have reached it. That is more
+    /// comparisons than walking the tree, but a vector instruction makes dozens.
+    pub fn sweep(&self, block: &mut Block<'_>, leaves: &mut Vec<u32>) {
+        let (mut at, mut slots) = (vec![0_u8; block.rows.len()], [0; 256]);
+        for (index, &Node { left, lane, cut, .. }) in self.nodes.iter().enumerate() {
+            slots[index] = self.slots[index];
+            if self.children(index).is_some() {
+                let codes = block.lane(lane.into());
+                dispatch!(Level::new(), _ => pass(&mut at, codes, index as u8, left as u8, cut));
+            }
+        }
+        leaves.extend(at.iter().map(|&node| slots[usize::from(node)]));
+    }
+
     /// Moves each row from node `at` down to its leaf's node.
     ///
     /// The rows take a few steps each in turn, and those that have arrived drop out. No branch
@@ -265,6 +289,35 @@ impl Tree {
             }
             count = kept;
         }
+    }
+}
+
+/// Sends the rows that are at `node` to its children.
+#[inline(always)]
+fn pass(at: &mut [u8], codes: &[u8], node: u8, left: u8, cut: u8) {
+    for (at, &code) in at.iter_mut().zip(codes) {
+        *at += u8::from(*at == node).wrapping_neg() & (left - node + u8::from(code > cut));
+    }
+}
+
+/// Consecutive rows, with the codes of each lane that has been asked for laid side by side.
+pub struct Block<'a> {
+    binned: &'a Binned,
+    rows: Range<usize>,
+    lanes: Vec<Vec<u8>>,
+}
+
+impl<'a> Block<'a> {
+    pub fn new(binned: &'a Binned, rows: Range<usize>) -> Self {
+        Self { binned, rows, lanes: Vec::new() }
+    }
+
+    fn lane(&mut self, lane: usize) -> &[u8] {
+        self.lanes.resize(self.binned.stride(), Vec::new());
+        if self.lanes[lane].is_empty() {
+            self.lanes[lane].extend(self.rows.clone().map(|row| self.binned.row(row)[lane]));
+        }
+        &self.lanes[lane]
     }
 }
 

@@ -89,3 +89,18 @@ fn zeros_and_ones_give_probabilities() {
     let found = model.predict(&x).unwrap();
     assert!(found.iter().all(|&p| 0.0 < p && p < 1.0) && rmse(&found, &truth) < 0.05);
 }
+
+#[test]
+fn many_trees_in_one_fit_equal_one_tree_at_a_time() {
+    // A single tree reads every histogram from the rows, and later ones inherit theirs.
+    let sample = noisy(&uniform(8000, 3, 1), |x| 4.0 * x[0] * x[1] + x[2], 0.1);
+    let predict = |trees: usize, sample: &Sample| {
+        let boosting = Boosting::default().trees(trees).leaves(4).early_stopping(None);
+        boosting.fit(sample, &Context::new(1)).unwrap().predict(sample.covariates()).unwrap()
+    };
+    let mut sum = ndarray::Array1::zeros(8000);
+    for _ in 0..5 {
+        sum += &predict(1, &sample.with_target(&ndarray::aview1(sample.target()) - &sum).unwrap());
+    }
+    assert!(rmse(&sum, &predict(5, &sample)) < 1e-4);
+}
