@@ -84,7 +84,7 @@ impl Effects {
             Method::T => effects(&TLearner::new(forest), study),
             Method::R => effects(&RLearner::new(forest), study),
             Method::Dr => effects(&DrLearner::new(forest), study),
-            Method::X => effects(&XLearner::new(forest), study),
+            Method::X => effects(&XLearner::forests(forest), study),
             Method::Bcf => {
                 let model = BayesianCausalForest::default().fit(study)?;
                 Ok(Box::new(move |x| {

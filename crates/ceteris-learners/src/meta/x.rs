@@ -7,6 +7,7 @@ use ceteris_core::{
     Arms, ClassModel, Context, Covariates, EffectLearner, EffectModel, Error, Learner, Predictor,
     Result, Schema, Study, check,
 };
+use ceteris_forest::{Forest, Honesty};
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +62,22 @@ pub struct XLearner<O, E = O, P = O> {
     propensity: P,
     blend: Blend,
     context: Context,
+}
+
+impl XLearner<Forest> {
+    /// The X-learner over honest forests, with these settings.
+    ///
+    /// The outcomes' forests get [out-of-bag honesty](Honesty::OutOfBag). Their bias passes into
+    /// every imputed effect while their noise averages out, so deeper trees pay there.
+    pub fn forests(forest: Forest) -> Self {
+        Self { outcome: forest.clone().honesty(Honesty::OutOfBag), ..Self::new(forest) }
+    }
+}
+
+impl Default for XLearner<Forest> {
+    fn default() -> Self {
+        Self::forests(Forest::default())
+    }
 }
 
 impl<L: Learner + Clone> XLearner<L> {

@@ -117,11 +117,12 @@ pub fn meta_learners(base: impl Learner + Clone + 'static) -> Vec<(&'static str,
     ]
 }
 
-/// Each meta-learner over forests, the X-learner over each base learner, and the other three.
+/// Each meta-learner over forests, the X-learner over each base learner, and the others.
 pub fn effect_learners() -> Vec<(&'static str, AnyLearner)> {
     let mut all = meta_learners(forest());
     all.extend(base_learners().into_iter().map(|(name, base)| (name, any(XLearner::new(base)))));
     all.extend([
+        ("X over forests", any(XLearner::forests(forest()))),
         ("causal forest", any(CausalForest::default().trees(100))),
         ("Bayesian causal forest", any(BayesianCausalForest::default().schedule(short()))),
         ("auto", any(Auto::default())),
