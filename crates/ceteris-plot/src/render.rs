@@ -164,7 +164,7 @@ impl Plot {
                 Form::Histogram | Form::Rows(_) => [(at, y.start), (at, y.end)],
                 Form::Lines | Form::LogLines => [(x.start, at), (x.end, at)],
             };
-            chart.plotting_area().draw(&DashedPathElement::new(ends.into_iter(), 4, 4, FAINT))
+            chart.plotting_area().draw(&DashedPathElement::new(ends, 4, 4, FAINT))
         })
     }
 
