@@ -56,7 +56,7 @@ def main() -> None:
         for name in args.peers:
             # The peers are slow and seeded, so their answers are kept.
             if not (folder / f"{name}.csv").exists():
-                peer(name, folder, folder / f"{name}.csv", TREES.get(name, 200), 2)
+                peer(name, folder, folder / f"{name}.csv", TREES.get(name, 200), 1)
     ours, *others = (pd.DataFrame({f.name: score(f / f"{name}.csv") for f in folders}).T for name in ["ours", *args.peers])
     for name, theirs in zip(args.peers, others, strict=True):
         ours[name] = (ours.mse + FLOOR) / (theirs.mse + FLOOR)
