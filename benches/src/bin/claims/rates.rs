@@ -42,10 +42,10 @@ fn baseline() -> Design {
     Design::new(Population::uniform(2)).baseline(|x| zigzag(x[0]) * (1.0 + x[1]))
 }
 
-/// In two dimensions the neighbours' squared error falls as `m^(-1/2)`, so `m` must grow as `n²`.
+/// On this baseline the neighbours' squared error falls as `m^(-2/3)`, so `m` must grow as `n^(3/2)`.
 pub fn linear_effect() -> Result<()> {
     let design = baseline().effect(|x| x[0] - 2.0 * x[1]);
-    let sizes = [100, 200, 400, 800].map(|treated| [treated * treated / 10, treated]);
+    let sizes = [100, 200, 400, 800].map(|treated| [(treated as f64).powf(1.5) as usize, treated]);
     let neighbors = NearestNeighbors::default();
     let x = XLearner::new(neighbors.clone()).effect(LeastSquares).blend(Blend::Constant(0.0));
     rate("Theorem 1, X-learner", (&design, &x), &sizes, 1)?;

@@ -83,8 +83,7 @@ impl<'a> Problem<'a> {
             }
             let residual = |row: usize| self.trial.outcome()[row] - outcomes.trial[row];
             let (trial, fitted) = self.regress(arm, &weights, own, residual, other)?;
-            let mean =
-                TwoSample { trial, target: centered(fitted + predicted, &shares) * &shares };
+            let mean = TwoSample { trial, target: centered(fitted + predicted, &shares) * &shares };
             Ok(ArmMean { mean, weights })
         };
         self.arms.iter().zip(outcomes.target.columns()).map(mean).collect()
