@@ -45,7 +45,8 @@ fn baseline() -> Design {
 /// On this baseline the neighbours' squared error falls as `m^(-2/3)`, so `m` must grow as `n^(3/2)`.
 pub fn linear_effect() -> Result<()> {
     let design = baseline().effect(|x| x[0] - 2.0 * x[1]);
-    let sizes = [100, 200, 400, 800].map(|treated| [(treated as f64).powf(1.5) as usize, treated]);
+    let sizes =
+        [200, 400, 800, 1_600].map(|treated| [(treated as f64).powf(1.5) as usize, treated]);
     let neighbors = NearestNeighbors::default();
     let x = XLearner::new(neighbors.clone()).effect(LeastSquares).blend(Blend::Constant(0.0));
     rate("Theorem 1, X-learner", (&design, &x), &sizes, 1)?;
