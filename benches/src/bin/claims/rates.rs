@@ -9,7 +9,7 @@ use ndarray::{Array1, Array2};
 /// Prints the mean squared error at each pair of arm sizes, and its log-log slope in `arm`'s size.
 fn rate(
     name: &str,
-    (design, learner): (&Design, &impl EffectLearner),
+    (design, learner, studies): (&Design, &impl EffectLearner, usize),
     sizes: &[[usize; 2]],
     arm: usize,
 ) -> Result<()> {
@@ -17,7 +17,7 @@ fn rate(
     let mut errors = Vec::new();
     println!("{name}");
     for sizes in sizes {
-        let runs = MonteCarlo::new(250).replicate(|context| {
+        let runs = MonteCarlo::new(studies).replicate(|context| {
             let model =
                 learner.fit_in(&design.sample_arms(sizes, context.seed())?.study, context)?;
             Ok(new.rmse(&model.predict(new.covariates())?)?[0].powi(2))
@@ -49,13 +49,13 @@ pub fn linear_effect() -> Result<()> {
         [200, 400, 800, 1_600].map(|treated| [(treated as f64).powf(1.5) as usize, treated]);
     let neighbors = NearestNeighbors::default();
     let x = XLearner::new(neighbors.clone()).effect(LeastSquares).blend(Blend::Constant(0.0));
-    rate("Theorem 1, X-learner", (&design, &x), &sizes, 1)?;
-    rate("Theorem 1, T-learner", (&design, &TLearner::new(neighbors)), &sizes, 1)
+    rate("Theorem 1, X-learner", (&design, &x, 250), &sizes, 1)?;
+    rate("Theorem 1, T-learner", (&design, &TLearner::new(neighbors), 250), &sizes, 1)
 }
 
 pub fn lipschitz_outcomes() -> Result<()> {
     let design = baseline().effect(|x| zigzag(x[1]) - zigzag(x[0]) * (1.0 + x[1]));
-    let case = (&design, &XLearner::new(NearestNeighbors::default()));
+    let case = (&design, &XLearner::new(NearestNeighbors::default()), 100);
     rate("Theorem 2, both arms grow", case, &[250, 1_000, 4_000].map(|n| [n, n]), 1)?;
     rate("Theorem 2, only the controls grow", case, &[1_000, 4_000, 16_000].map(|m| [m, 250]), 0)
 }
