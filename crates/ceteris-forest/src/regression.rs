@@ -31,9 +31,6 @@ pub(crate) fn default_candidates(lanes: usize) -> usize {
 pub(crate) fn default_min_leaf(rows: usize) -> usize {
     (rows / 200_000).max(5)
 }
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
 
 /// The settings of a regression forest, honest by default.
 ///
@@ -56,8 +53,7 @@ impl Default for Forest {
     fn default() -> Self {
         Self {
             trees: None,
-            honesty: [Honesty::SplitSample, Honesty::OutOfBag, Honesty::None]
-                [knob("H", 0.0) as usize],
+            honesty: Honesty::default(),
             sample_fraction: None,
             min_leaf: None,
             monotone: Monotone::default(),
@@ -208,19 +204,15 @@ impl<'a> Plot<'a> {
         let usual = if honest { default_candidates(lanes) } else { (lanes / 3).max(1) };
         let growth = Growth {
             min_split,
-            candidates: candidates
-                .unwrap_or((usual.min(lanes) as f64 * knob("C", 1.0)).ceil() as usize),
-            lopsided_penalty: if honest { knob("P", 12.0) as f32 } else { 0.0 },
+            candidates: candidates.unwrap_or(usual.min(lanes)),
+            lopsided_penalty: if honest { LOPSIDED_PENALTY } else { 0.0 },
             weighted: self.sample.weights().is_some(),
             max_leaves: self.forest.monotone.max_leaves(),
             directions: self.directions.clone(),
             random: self.forest.random_splits,
-            ..Growth::new(
-                &self.binned,
-                min_leaf.unwrap_or(knob("L", default_min_leaf(self.sample.rows()) as f64) as usize),
-            )
+            ..Growth::new(&self.binned, min_leaf.unwrap_or(default_min_leaf(self.sample.rows())))
         };
-        let usual = if honesty == Honesty::SplitSample { knob("F", 0.5) } else { knob("F", 1.0) };
+        let usual = if honesty == Honesty::SplitSample { 0.5 } else { 1.0 };
         Nursery {
             binned: &self.binned,
             cases: &self.cases,
