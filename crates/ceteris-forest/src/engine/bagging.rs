@@ -55,11 +55,7 @@ pub fn draw(
     if honesty == Honesty::SplitSample {
         let (sample, _) = divide(all, size, generator);
         let halves = |_| {
-            let (splitting, filling) = divide(
-                sample.iter().copied(),
-                (size as f64 * std::env::var("S").map_or(0.5, |v| v.parse().unwrap())) as usize,
-                generator,
-            );
+            let (splitting, filling) = divide(sample.iter().copied(), size / 2, generator);
             Draw { splitting, filling: Some(filling) }
         };
         return (Bag::of(clusters, &[&sample]), (0..trees).map(halves).collect());

@@ -187,6 +187,7 @@ fn written_text_stays_text_and_reads_back() {
 
 #[test]
 #[ignore = "needs the folder CETERIS_DATA"]
+#[expect(clippy::disallowed_methods, reason = "the data are not in the repository")]
 fn the_turnout_experiment_has_its_published_counts() {
     let folder = std::path::PathBuf::from(std::env::var("CETERIS_DATA").unwrap());
     let table = Table::read_csv(folder.join("gotv.csv.gz")).unwrap();

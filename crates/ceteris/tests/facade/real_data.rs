@@ -4,6 +4,7 @@ use ceteris::prelude::*;
 use ceteris::{Result, Seed};
 use rand::RngExt;
 
+#[expect(clippy::disallowed_methods, reason = "the data are not in the repository")]
 fn table(name: &str) -> Table {
     let folder = std::env::var_os("CETERIS_DATA").expect("set CETERIS_DATA to the data folder");
     Table::read_csv(std::path::Path::new(&folder).join(name)).unwrap()

@@ -11,6 +11,7 @@ use crate::support::{experiment, short};
 
 /// Checks that the kept model predicts what it did when it was saved, and that a fresh one
 /// survives a save and a load.
+#[expect(clippy::disallowed_methods, reason = "writing a kept file is asked for by hand")]
 fn check<M: Saved>(name: &str, fresh: M, predict: impl Fn(&M) -> Result<Vec<f64>>) -> Result<()> {
     assert_eq!(predict(&M::from_bytes(&fresh.to_bytes()?)?)?, predict(&fresh)?, "{name}");
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/models/format-1").join(name);
