@@ -93,6 +93,7 @@ pub struct Grower<'a, R> {
     pivots: PivotSearch,
     levels: LevelSearch,
     moved: Vec<Case>,
+    codes: Vec<u8>,
 }
 
 impl<'a, R: Rule> Grower<'a, R> {
@@ -110,6 +111,7 @@ impl<'a, R: Rule> Grower<'a, R> {
             pivots: PivotSearch::default(),
             levels: LevelSearch::default(),
             moved: Vec::new(),
+            codes: Vec::new(),
         }
     }
 
@@ -333,19 +335,22 @@ impl<'a, R: Rule> Grower<'a, R> {
     fn partition(&mut self, cases: &mut [Case], split: &mut Split) -> usize {
         let (codes, stride) =
             (&self.binned.codes()[usize::from(split.lane)..], self.binned.stride());
-        let code = |case: &Case| codes[case.row as usize * stride];
+        // Gathered first, so that these scattered loads never wait for the moves.
+        self.codes.clear();
+        self.codes.extend(cases.iter().map(|case| codes[case.row as usize * stride]));
+        let (codes, moved) = (&self.codes, &mut self.moved);
         match &mut split.test {
-            Test::In(set) => partition(cases, &mut self.moved, |case| set.contains(code(case))),
+            Test::In(set) => partition(cases, moved, codes.iter().map(|&code| set.contains(code))),
             Test::Above(cut) => {
                 // Distances wrap around, so each side's minimum comes from that side.
-                let (at, mut below, mut above) = (*cut, u8::MAX, u8::MAX);
-                let left = partition(cases, &mut self.moved, |case| {
-                    let distance = at.wrapping_sub(code(case));
-                    (below, above) = (below.min(distance), above.min(!distance));
-                    code(case) > at
-                });
+                let at = *cut;
+                let (below, above) =
+                    codes.iter().fold((u8::MAX, u8::MAX), |(below, above), &code| {
+                        let distance = at.wrapping_sub(code);
+                        (below.min(distance), above.min(!distance))
+                    });
                 *cut = at.saturating_sub(below).midpoint(at.saturating_add(above));
-                left
+                partition(cases, moved, codes.iter().map(|&code| code > at))
             }
         }
     }
@@ -370,14 +375,14 @@ fn describe<R: Rule>(cases: &[Case], step: usize) -> Option<(R, f32)> {
 fn partition(
     cases: &mut [Case],
     moved: &mut [Case],
-    mut goes_right: impl FnMut(&Case) -> bool,
+    goes_right: impl Iterator<Item = bool>,
 ) -> usize {
     let (moved, mut right) = (&mut moved[..cases.len()], 0);
-    for position in 0..cases.len() {
+    for (position, goes_right) in (0..cases.len()).zip(goes_right) {
         // Written to both sides, since a branch here would be mispredicted half of the time.
         let case = cases[position];
         (cases[position - right], moved[right]) = (case, case);
-        right += usize::from(goes_right(&case));
+        right += usize::from(goes_right);
     }
     let left = cases.len() - right;
     cases[left..].copy_from_slice(&moved[..right]);

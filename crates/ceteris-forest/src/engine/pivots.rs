@@ -4,7 +4,7 @@
 //! are packed into one integer, so a comparison, a mask and an addition update eight candidates.
 //! Trees draw different rows, which smooths a forest.
 
-use fearless_simd::{f32x8, i32x8, prelude::*};
+use fearless_simd::{f32x8, i32x8, i32x16, prelude::*};
 
 use super::binning::Binned;
 use super::rule::{Case, Rule, Stats};
@@ -182,15 +182,21 @@ fn sum_below<S: Simd>(
     let zero = f32x8::splat(simd, 0.0);
     let mut lefts = [Left { sum: zero, mass: zero, rows: zero, treated: zero }; PIVOTS];
     let runs = offsets.chunks(RUN).zip(packed.words.chunks(RUN)).zip(&packed.units);
+    // Two pivots to a vector, which halves the work where vectors are that wide.
+    let bounds: [_; PIVOTS / 2] = std::array::from_fn(|k| bounds[2 * k].combine(bounds[2 * k + 1]));
     for ((offsets, words), &unit) in runs {
-        let none = i32x8::splat(simd, 0);
-        let mut totals = [none; PIVOTS];
+        let mut totals = [i32x16::splat(simd, 0); PIVOTS / 2];
         for (&offset, &word) in offsets.iter().zip(words) {
-            let (row, word) = (widen(simd, codes, offset), i32x8::splat(simd, word));
+            let (row, word) = (widen(simd, codes, offset), i32x16::splat(simd, word));
+            let row = row.combine(row);
             for (total, bound) in totals.iter_mut().zip(bounds) {
-                *total += word & ((row - *bound) >> 31);
+                *total += word & ((row - bound) >> 31);
             }
         }
+        let totals: [_; PIVOTS] = std::array::from_fn(|k| {
+            let (first, second) = totals[k / 2].split();
+            [first, second][k % 2]
+        });
         for (left, total) in lefts.iter_mut().zip(totals) {
             left.sum += (total >> 16).to_float::<f32x8<S>>() * unit;
             left.treated += ((total >> 8) & 255).to_float::<f32x8<S>>();

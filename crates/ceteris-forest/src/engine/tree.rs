@@ -206,7 +206,7 @@ impl Tree {
         let last_row = rows.iter().fold(0, |last, &row| last.max(row)) as usize;
         assert!(self.lanes <= binned.stride() && (rows.is_empty() || last_row < binned.rows()));
         for (rows, leaves) in rows.chunks(BATCH).zip(leaves[start..].chunks_mut(BATCH)) {
-            // SAFETY: the lanes and the rows were just checked, and `leaves` holds zeros.
+            // SAFETY: the lanes and the rows were just checked.
             unsafe {
                 if self.sets.is_empty() {
                     self.descend::<false>(binned, rows, leaves);
@@ -239,55 +239,51 @@ impl Tree {
         leaves.extend(at.iter().map(|&node| slots[usize::from(node)]));
     }
 
-    /// Moves each row from node `at` down to its leaf's node.
+    /// Writes the node at which each of at most [`BATCH`] rows ends up to `at`.
     ///
-    /// The rows take a few steps each in turn, and those that have arrived drop out. No branch
-    /// depends on the data, so the processor overlaps many rows' loads.
+    /// The rows step in turn, and every few steps those that have arrived drop out. No branch or
+    /// address of a store waits on a step, so the processor overlaps many rows' loads.
     ///
     /// # Safety
-    /// `binned` must have these rows and this tree's lanes, and `at` must hold nodes.
+    /// `binned` must have these rows and this tree's lanes.
     #[inline(never)]
     unsafe fn descend<const SETS: bool>(&self, binned: &Binned, rows: &[u32], at: &mut [u32]) {
-        const STEPS: usize = 3;
         let (codes, stride) = (binned.codes(), binned.stride());
-        let mut moving: [u8; BATCH] = const {
-            let (mut all, mut i) = ([0; BATCH], 0);
-            while i < BATCH {
-                all[i] = i as u8;
-                i += 1;
-            }
-            all
-        };
-        let mut count = rows.len().min(at.len()).min(BATCH);
+        let (mut offsets, mut nodes, mut positions) = ([0; BATCH], [0_u32; BATCH], [0_u8; BATCH]);
+        for (position, &row) in rows.iter().enumerate().take(BATCH) {
+            (offsets[position], positions[position]) = (row as usize * stride, position as u8);
+        }
+        // Few rows arrive sooner than they would in a balanced tree.
+        let (mut count, mut steps) = (rows.len(), self.nodes.len().ilog2());
         while count > 0 {
-            let mut kept = 0;
-            for turn in 0..count {
-                let position = moving[turn % BATCH];
-                // SAFETY: positions are below the lengths of `rows` and `at`; nodes and their
-                // children are in range by construction; the caller vouches for rows and lanes.
-                unsafe {
-                    let row = *rows.get_unchecked(usize::from(position)) as usize;
-                    let cells = codes.get_unchecked(row * stride..);
-                    let at = at.get_unchecked_mut(usize::from(position));
-                    let (mut index, mut previous) = (*at, *at);
-                    for _ in 0..STEPS {
-                        let node = self.nodes.get_unchecked(index as usize);
-                        let code = *cells.get_unchecked(usize::from(node.lane));
+            for _ in 0..steps {
+                for (index, &offset) in nodes[..count].iter_mut().zip(&offsets) {
+                    // SAFETY: nodes and their children are in range by construction. Every
+                    // offset is a row's, and the caller vouches for rows and lanes.
+                    unsafe {
+                        let node = self.nodes.get_unchecked(*index as usize);
+                        let code =
+                            *codes.get_unchecked(offset..).get_unchecked(usize::from(node.lane));
                         let mut right = code > node.cut;
                         if SETS {
                             let slot =
-                                self.slots.get_unchecked(index as usize) * u32::from(node.is_set);
+                                self.slots.get_unchecked(*index as usize) * u32::from(node.is_set);
                             right |=
                                 node.is_set & self.sets.get_unchecked(slot as usize).contains(code);
                         }
-                        (previous, index) = (index, node.left + u32::from(right));
+                        *index = node.left + u32::from(right);
                     }
-                    *at = index;
-                    moving[kept % BATCH] = position;
-                    kept += usize::from(index != previous);
                 }
             }
-            count = kept;
+            let mut kept = 0;
+            for turn in 0..count.min(BATCH) {
+                let (offset, node, position) = (offsets[turn], nodes[turn], positions[turn]);
+                at[usize::from(position)] = node;
+                let place = kept % BATCH;
+                (offsets[place], nodes[place], positions[place]) = (offset, node, position);
+                kept += usize::from(self.nodes[node as usize].left != node);
+            }
+            (count, steps) = (kept, 4);
         }
     }
 }
