@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use ceteris::forest::RidgeForest;
+use ceteris::forest::{CausalForestModel, ForestModel, RidgeForest};
 use ceteris::prelude::*;
 use ceteris::{ClassModel, Result};
 
@@ -93,5 +93,23 @@ fn effect_models_open() -> Result<()> {
     let search = PolicySearch::new().targeting(Targeting::new().worth(1.0).cost(2.0));
     check("policy", search.fit(&Scores::cross_fit(&study, &forest())?)?, |tree| {
         Ok(tree.assign(rows()?)?.into_iter().map(f64::from).collect())
+    })
+}
+
+#[test]
+fn parts_and_neighborhoods_open() -> Result<()> {
+    let (study, context) = (experiment(120), Context::default());
+    let sample = study.outcome_sample()?;
+    check("forest-part", forest().fit_part(&sample, &context, 0..30)?, |part| {
+        Ok(ForestModel::merge([part.clone()])?.predict(rows()?)?.to_vec())
+    })?;
+    check(
+        "causal-forest-part",
+        CausalForest::default().trees(20).fit_part(&study, 0..20)?,
+        |part| Ok(CausalForestModel::merge([part.clone()])?.predict(rows()?)?.only()?.to_vec()),
+    )?;
+    check("neighborhoods", forest().neighborhoods(&sample, &context)?, |model| {
+        let weights = model.weights(rows()?)?.concat();
+        Ok(weights.into_iter().flat_map(|(row, weight)| [row as f64, weight]).collect())
     })
 }
