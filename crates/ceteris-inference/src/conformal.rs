@@ -3,8 +3,8 @@
 use std::fmt;
 
 use ceteris_core::{
-    Arms, ClassModel, Context, Covariates, Error, Folds, Interval, Learner, Predictor, Result,
-    Rows, Sample, Scale, Schema, Study, check, context_setters,
+    Arms, ClassModel, Context, Covariates, Folds, Interval, Learner, Predictor, Result, Rows,
+    Sample, Scale, Schema, Study, check, context_setters,
 };
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
@@ -70,16 +70,7 @@ impl<L: Learner> Conformal<L> {
         let propensity = study.probabilities().is_none().then(estimate).transpose()?;
 
         let band = |arm: usize| {
-            let usable = |rows: &[usize]| -> Vec<usize> {
-                let own = |row: usize| usize::from(study.assignment()[row]) == arm;
-                rows.iter().copied().filter(|&row| own(row) && study.weight(row) > 0.0).collect()
-            };
-            let [fitting, calibrating] = [&fold.training, &fold.held_out].map(|rows| usable(rows));
-            if study.units().subset(&fitting).count() < 2 || calibrating.is_empty() {
-                let label = &study.arms().labels()[arm];
-                let problem = format!("arm `{label}` has too few rows or clusters to hold any out");
-                return Err(Error::TooFew(problem));
-            }
+            let [fitting, calibrating] = fold.both_in(&study, arm)?;
             let all = study.outcome_sample()?;
             let mut band = self.band(&all.subset(&fitting)?, &context.stage("arm", arm))?;
 
