@@ -40,11 +40,8 @@ pub fn six_designs() -> Result<()> {
 }
 
 pub fn turnout(voters: &Path) -> Result<()> {
-    let keep = |arm: &str| ["Neighbors", "Control"].contains(&arm);
-    let study = Table::read_csv(voters)?.filter("treatment", keep)?.study();
-    let study = study.outcome("voted").treatment("treatment").control("Control");
-    let study = study.covariates(["sex", "yob", "g2000", "g2002", "p2000", "p2002", "p2004"]);
-    let study = study.cluster("hh_id").randomized().build()?;
+    let covariates = ["sex", "yob", "g2000", "g2002", "p2000", "p2002", "p2004"];
+    let study = ceteris_benches::voters(voters, &covariates)?;
     let forest = Forest::default().trees(100);
     let simulator = Resampled::new(&study, &TLearner::new(forest.clone()).fit(&study)?)?;
     println!("The effects declared true\n{}\n", simulator.population().effects());

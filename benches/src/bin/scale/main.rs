@@ -3,6 +3,7 @@
 mod entries;
 mod inputs;
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use ceteris::Result;
@@ -16,7 +17,10 @@ enum Command {
     /// Fits a causal forest of 100 trees on 20 columns. Run it under `/usr/bin/time -v`.
     Forest { rows: usize },
     /// Scores single rows with a causal forest of 200 trees, and with the recommended learner.
-    OneRow,
+    OneRow {
+        /// The voters of Gerber, Green and Larimer (2008) as CSV, in place of 200,000 simulated rows.
+        voters: Option<PathBuf>,
+    },
     /// Times every entry point, or those whose names contain one of these words.
     Survey { only: Vec<String> },
 }
@@ -29,8 +33,13 @@ fn main() -> Result<()> {
             println!("{:.1?}, on {} MB of input", start.elapsed(), rows * 22 * 8 / 1_000_000);
             Ok(())
         }
-        Command::OneRow => {
-            let study = Shape::Plain.study(200_000, 8)?;
+        Command::OneRow { voters } => {
+            let covariates =
+                ["sex", "yob", "hh_size", "g2000", "g2002", "g2004", "p2000", "p2002", "p2004"];
+            let study = match voters {
+                Some(file) => ceteris_benches::voters(&file, &covariates)?,
+                None => Shape::Plain.study(200_000, 8)?,
+            };
             one_row("causal forest", &CausalForest::default().trees(200).fit(&study)?, &study)?;
             one_row("auto", &Auto::default().fit(&study)?, &study)
         }
@@ -39,7 +48,10 @@ fn main() -> Result<()> {
 }
 
 fn one_row(name: &str, model: &impl EffectModel, study: &Study) -> Result<()> {
-    let rows = Shape::Plain.covariates(1_000, study.covariates().width(), 2)?;
+    let spread: Vec<_> = (0..1_000).map(|row| row * study.rows() / 1_000).collect();
+    // Through a table, so that the rows come without the study's bins.
+    let x = study.covariates().subset(&spread)?;
+    let rows = Table::from(&x).covariates(x.schema().names())?;
     let (batch, start) = (model.predict(&rows)?, Instant::now());
     for (row, expected) in batch.only()?.iter().enumerate() {
         assert_eq!(model.predict(rows.subset(&[row])?)?.only()?[0], *expected);
