@@ -2,8 +2,9 @@
 
 use std::hash::Hash;
 
-use ceteris_core::{Covariance, Error, Estimates, Groups, Result, Study, check};
-use ndarray::{Array1, Array2, Axis, s};
+use ceteris_core::linalg::gram;
+use ceteris_core::{Covariance, Error, Estimates, Groups, Result, Study, Tails, check};
+use ndarray::{Array1, Array2, Axis, concatenate, s};
 
 use crate::design::{Design, Unit, cells};
 
@@ -74,15 +75,30 @@ fn estimate(study: &Study, design: &Design) -> Result<Estimates> {
     let means = Means::new(design);
     let effects = &means.values.slice(s![1..]) - means.values[0];
     let (small, large) = divide(design);
-    let (mut matrix, between_freedom) = between_blocks(&small, &means, &effects)?;
+    let (between, between_freedom) = between_blocks(&small, &means, &effects)?;
     let within = within_blocks(&large, &means);
+    let variances: Vec<_> =
+        within.iter().map(|(terms, freedom)| (terms.dot(terms), *freedom)).collect();
+    let mut matrix = gram(between.view(), None);
     let degrees_of_freedom = Array1::from_shape_fn(effects.len(), |t| {
-        satterthwaite(&[(matrix[[t, t]], between_freedom), within[0], within[t + 1]])
+        satterthwaite(&[(matrix[[t, t]], between_freedom), variances[0], variances[t + 1]])
     });
-    matrix += within[0].0;
-    matrix.diag_mut().iter_mut().zip(&within[1..]).for_each(|(variance, own)| *variance += own.0);
-    let labels = study.arms().treatments().to_vec();
-    Estimates::new("average effect", labels, effects, Covariance { matrix, degrees_of_freedom })
+    matrix += variances[0].0;
+    matrix
+        .diag_mut()
+        .iter_mut()
+        .zip(&variances[1..])
+        .for_each(|(variance, own)| *variance += own.0);
+    let caution = |t: usize| {
+        let terms = concatenate![Axis(0), between.column(t), -&within[0].0, within[t + 1].0];
+        let tails =
+            Tails::of(terms.view(), &Groups::singletons(terms.len()), degrees_of_freedom[t]);
+        tails.caution().map(String::from)
+    };
+    let (labels, cautions) =
+        (study.arms().treatments().to_vec(), (0..effects.len()).map(caution).collect());
+    Estimates::new("average effect", labels, effects, Covariance { matrix, degrees_of_freedom })?
+        .with_cautions(cautions)
 }
 
 /// The blocks whose variance must be judged from the spread between them, and the rest.
@@ -111,26 +127,30 @@ fn extent(blocks: &[&[Unit]]) -> (usize, usize) {
         .fold((0, 0), |(units, largest), block| (units + block.len(), largest.max(block.len())))
 }
 
-/// Neyman's variance of each arm's mean over `blocks`, with its degrees of freedom.
-fn within_blocks(blocks: &[&[Unit]], means: &Means) -> Vec<(f64, f64)> {
-    let mut variances = vec![0.0; means.values.len()];
+/// For each arm, terms whose squares add up to Neyman's variance of its mean over `blocks`, and
+/// the degrees of freedom.
+fn within_blocks(blocks: &[&[Unit]], means: &Means) -> Vec<(Array1<f64>, f64)> {
+    let mut terms = vec![Vec::new(); means.values.len()];
     // What each cell would add if all had the same spread: steadier than what it does add.
-    let mut shares = vec![Vec::new(); variances.len()];
+    let mut shares = vec![Vec::new(); terms.len()];
     for block in blocks {
         for (arm, cell) in cells(block).enumerate() {
             let (count, centre) = (cell.len() as f64, means.mean_residual(cell));
-            let squares: f64 =
-                cell.iter().map(|unit| (means.residual(unit) - centre).powi(2)).sum();
             let share = (block.len() as f64).powi(2) / count;
-            variances[arm] += share * squares / (count - 1.0);
+            let factor = (share / (count - 1.0)).sqrt();
+            terms[arm].extend(cell.iter().map(|unit| factor * (means.residual(unit) - centre)));
             shares[arm].push((share, count - 1.0));
         }
     }
-    variances.into_iter().zip(shares.iter().map(|shares| satterthwaite(shares))).collect()
+    terms
+        .into_iter()
+        .map(Array1::from)
+        .zip(shares.iter().map(|shares| satterthwaite(shares)))
+        .collect()
 }
 
-/// The covariance that `blocks` add to the effects, from the spread of their own estimates
-/// (Pashley and Miratrix, arXiv:1710.10342), with its degrees of freedom.
+/// A row of terms for each of `blocks`, whose products add up to the covariance that they bring to
+/// the effects (Pashley and Miratrix, arXiv:1710.10342), and the degrees of freedom.
 fn between_blocks(
     blocks: &[&[Unit]],
     means: &Means,
@@ -141,7 +161,7 @@ fn between_blocks(
         return Err(Error::TooFew(problem.into()));
     }
     if blocks.is_empty() {
-        return Ok((Array2::zeros((effects.len(), effects.len())), 0.0));
+        return Ok((Array2::zeros((0, effects.len())), 0.0));
     }
     // Each block's estimate less the overall one, divided by the number of units in the study.
     let mut terms = Array2::zeros((blocks.len(), effects.len()));
@@ -164,7 +184,7 @@ fn between_blocks(
         terms -= &(terms.sum_axis(Axis(0)) / count);
         Array1::from_elem(blocks.len(), count / (count - 1.0))
     };
-    Ok((ceteris_core::linalg::gram(terms.view(), factors.as_slice()), count - 1.0))
+    Ok((terms * factors.sqrt().insert_axis(Axis(1)), count - 1.0))
 }
 
 /// The degrees of freedom of a sum of independent `(variance, degrees of freedom)`.

@@ -1,9 +1,10 @@
 //! Generalised full matching (Sävje, Higgins and Sekhon, arXiv:1703.03882).
 
-use ceteris_core::{Covariance, Error, Estimates, Groups, Progress, Result, Scale, Study};
+use ceteris_core::{Covariance, Error, Estimates, Groups, Progress, Result, Scale, Study, Tails};
 use ceteris_neighbors::{Distance, Embedding, Index, Points};
 use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
+use serde::{Serialize, Serializer};
 
 use crate::Balance;
 use crate::balance::arm_means;
@@ -130,13 +131,19 @@ fn weights(study: &Study, groups: &Groups, target: Option<usize>) -> Vec<f64> {
 }
 
 /// The groups and weights of a [`FullMatching`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Matching {
+    #[serde(skip)]
     study: Study,
+    #[serde(serialize_with = "ids")]
     groups: Groups,
     weights: Vec<f64>,
     largest_distance: f64,
     lower_bound: f64,
+}
+
+fn ids<S: Serializer>(groups: &Groups, serializer: S) -> Result<S::Ok, S::Error> {
+    groups.ids().serialize(serializer)
 }
 
 impl Matching {
@@ -192,6 +199,23 @@ impl Matching {
         }
         let covariance = Covariance::clustered(influence.view(), study.clusters())?;
         let effects = &means.slice(s![1..]) - means[0];
-        Estimates::new("matched effect", study.arms().treatments().to_vec(), effects, covariance)
+        let cautions = (1..means.len()).map(|arm| caution(study, arm)).collect();
+        Estimates::new("matched effect", study.arms().treatments().to_vec(), effects, covariance)?
+            .with_cautions(cautions)
     }
+}
+
+/// What the tails of the outcome show in one arm and the control. The matching's weights are left
+/// out: a few large ones are usual, and the variance allows for them.
+fn caution(study: &Study, arm: usize) -> Option<String> {
+    let mut terms = Array1::zeros(study.rows());
+    for (rows, sign) in [(study.rows_in(arm), 1.0), (study.rows_in(0), -1.0)] {
+        let mass: f64 = rows.iter().map(|&row| study.weight(row)).sum();
+        let share = |row: usize| study.weight(row) / mass;
+        let outcome = |row: usize| study.outcome()[row] - study.outcome()[rows[0]];
+        let mean: f64 = rows.iter().map(|&row| share(row) * outcome(row)).sum();
+        rows.iter().for_each(|&row| terms[row] = sign * share(row) * (outcome(row) - mean));
+    }
+    let clusters = study.clusters();
+    Tails::of(terms.view(), clusters, clusters.count() as f64 - 1.0).caution().map(String::from)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ceteris_core::{Arms, Context, Generator, Result, Study, TextTable, check};
+use ceteris_core::{Arms, Context, Generator, Result, Study, TextTable, check, format_p_value};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -140,7 +140,7 @@ impl fmt::Display for PValues {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = TextTable::new(["randomisation test", "p-value"]);
         for (label, &p) in self.arms.treatments().iter().zip(&self.values) {
-            table.row([label.clone(), if p < 1e-4 { "<0.0001".into() } else { format!("{p:.4}") }]);
+            table.row([label.clone(), format_p_value(p)]);
         }
         write!(f, "{table}")
     }

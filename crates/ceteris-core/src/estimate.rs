@@ -131,10 +131,18 @@ impl Estimates {
         Ok(Self { cautions, ..self })
     }
 
-    /// For each estimate, any reason why its interval and p-value cannot be trusted. The printed
-    /// table gives the reason in their place.
+    /// For each estimate, any reason why its interval and p-value cannot be trusted. Tables and
+    /// plots then leave them out.
     pub fn cautions(&self) -> &[Option<String>] {
         &self.cautions
+    }
+
+    /// Each estimate's 95% interval, unless it has a [caution](Self::cautions).
+    pub fn intervals(&self) -> impl ExactSizeIterator<Item = Option<Interval>> {
+        let trusted = |((_, estimate), caution): ((_, Estimate), &Option<_>)| {
+            caution.is_none().then(|| estimate.interval())
+        };
+        self.iter().zip(&self.cautions).map(trusted)
     }
 
     /// What is estimated.

@@ -36,6 +36,7 @@ mod schema;
 mod seed;
 mod study;
 mod study_builder;
+mod tails;
 mod text_table;
 mod variance;
 
@@ -58,6 +59,7 @@ pub use schema::{Field, Kind, Rows, Schema};
 pub use seed::{Generator, Seed};
 pub use study::Study;
 pub use study_builder::StudyBuilder;
+pub use tails::Tails;
 pub use text_table::{TextTable, decimals_for};
 pub use variance::Covariance;
 

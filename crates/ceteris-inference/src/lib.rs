@@ -37,13 +37,13 @@ mod scores;
 mod sensitivity;
 mod simultaneous;
 mod subgroups;
-mod tails;
 mod targeting;
 mod validation;
 
 pub use allocation::Allocation;
 pub use average::Estimand;
 pub use bootstrap::{Bootstrap, EffectIntervals};
+pub use ceteris_core::Tails;
 pub use checks::{Balance, Imbalance, SampleRatio, balance, sample_ratio};
 pub use conformal::{Conformal, ConformalModel, PredictionInterval};
 pub use curves::Curve;
@@ -59,7 +59,6 @@ pub use scores::{CrossFit, Scores};
 pub use sensitivity::Sensitivity;
 pub use simultaneous::Simultaneous;
 pub use subgroups::Subgroups;
-pub use tails::Tails;
 pub use targeting::Targeting;
 pub use validation::Validation;
 

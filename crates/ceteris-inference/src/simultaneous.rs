@@ -9,6 +9,7 @@ use ceteris_core::{
 use ndarray::{Array2, Axis};
 use rand::RngExt;
 use rand_distr::StandardNormal;
+use serde::{Serialize, Serializer};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 const DRAWS: usize = 10_000;
@@ -121,24 +122,56 @@ impl Simultaneous {
     }
 }
 
+/// What is reported of one member. With a caution it has no interval or p-value.
+#[derive(Serialize)]
+struct Line<'a> {
+    label: &'a str,
+    estimate: Estimate,
+    interval: Option<Interval>,
+    p_value: Option<f64>,
+    caution: Option<&'a str>,
+}
+
+impl Simultaneous {
+    fn lines(&self) -> Result<impl Iterator<Item = Line<'_>>> {
+        let adjusted = self.intervals(0.95)?.into_iter().zip(self.p_values());
+        Ok(self.members.iter().zip(adjusted).map(|(member, adjusted)| {
+            let (interval, p_value) = member.caution.is_none().then_some(adjusted).unzip();
+            let caution = member.caution.as_deref();
+            Line { label: &member.label, estimate: member.estimate, interval, p_value, caution }
+        }))
+    }
+}
+
+/// A list of each `label`, `estimate`, joint 95% `interval`, joint `p_value` and `caution`.
+impl Serialize for Simultaneous {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.lines().map_err(serde::ser::Error::custom)?)
+    }
+}
+
 impl fmt::Display for Simultaneous {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let finest = self.iter().map(|(_, estimate)| decimals_for(estimate.std_error)).max();
         let decimals = f.precision().or(finest).unwrap_or_default();
         let header = [&self.title, "estimate", "std. error", "joint 95% interval", "joint p-value"];
         let mut table = TextTable::new(header);
-        let adjusted =
-            self.intervals(0.95).map_err(|_| fmt::Error)?.into_iter().zip(self.p_values());
-        for (Member { label, estimate, caution, .. }, (interval, p)) in
-            self.members.iter().zip(adjusted)
+        for Line { label, estimate, interval, p_value, caution } in
+            self.lines().map_err(|_| fmt::Error)?
         {
-            let (interval, p) = match caution {
-                Some(caution) => (format!("unreliable: {caution}"), String::new()),
-                None => (format!("{interval:.decimals$}"), format_p_value(p)),
+            let interval = match interval {
+                Some(interval) => format!("{interval:.decimals$}"),
+                None => format!("unreliable: {}", caution.unwrap_or_default()),
             };
             let [value, error] =
                 [estimate.value, estimate.std_error].map(|x| format!("{x:.decimals$}"));
-            table.row([label, &value, &error, &interval, &p]);
+            table.row([
+                label,
+                &value,
+                &error,
+                &interval,
+                &p_value.map(format_p_value).unwrap_or_default(),
+            ]);
         }
         write!(f, "{table}")
     }

@@ -26,6 +26,10 @@ impl Cells {
         (0..self.len()).map(|row| self.get(row))
     }
 
+    pub fn is_ascii(&self) -> bool {
+        self.text.is_ascii()
+    }
+
     /// Whether any cell contains this character.
     pub fn contain(&self, character: char) -> bool {
         self.text.contains(character)

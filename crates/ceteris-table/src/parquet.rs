@@ -70,8 +70,12 @@ impl Parquet {
         output: impl AsRef<Path>,
         keep: &[&str],
     ) -> Result<usize> {
-        let job = Job { model, keep };
-        job.run(self.clone().columns(job.columns()).chunks(input, job.chunk_rows())?, output)
+        let (job, input) = (Job { model, keep }, input.as_ref());
+        job.run(
+            self.clone().columns(job.columns()).chunks(input, job.chunk_rows())?,
+            input,
+            output.as_ref(),
+        )
     }
 
     fn batches(

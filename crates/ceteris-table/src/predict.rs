@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ceteris_core::{EffectModel, Result};
+use ceteris_core::{EffectModel, Error, Result};
 
 use crate::{Csv, Table};
 
@@ -22,11 +22,22 @@ impl<M: EffectModel> Job<'_, M> {
         (1_usize << 20).div_ceil(1 + self.columns().count())
     }
 
+    /// Predicts the `chunks` of the file `input`.
     pub fn run(
         &self,
         chunks: impl Iterator<Item = Result<Table>>,
-        output: impl AsRef<Path>,
+        input: &Path,
+        output: &Path,
     ) -> Result<usize> {
+        if output
+            .canonicalize()
+            .is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output))
+        {
+            return Err(Error::file(
+                output,
+                "is also the input, which would be lost; name another",
+            ));
+        }
         let predict =
             |chunk: Table| chunk.select(self.keep)?.with_columns(&self.model.predict(&chunk)?);
         Table::write_csv_chunks(output, chunks.map(|chunk| predict(chunk?)))
@@ -43,7 +54,11 @@ impl Csv {
         output: impl AsRef<Path>,
         keep: &[&str],
     ) -> Result<usize> {
-        let job = Job { model, keep };
-        job.run(self.clone().columns(job.columns()).chunks(input, job.chunk_rows())?, output)
+        let (job, input) = (Job { model, keep }, input.as_ref());
+        job.run(
+            self.clone().columns(job.columns()).chunks(input, job.chunk_rows())?,
+            input,
+            output.as_ref(),
+        )
     }
 }

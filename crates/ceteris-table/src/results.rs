@@ -6,19 +6,27 @@ use crate::Table;
 use crate::values::Values;
 
 /// A row for each estimate: `label`, `estimate`, `std_error`, the 95% interval's `lower` and
-/// `upper`, and `p_value`.
+/// `upper`, `p_value` and `caution`. A row with a caution has no interval or p-value.
 impl From<&Estimates> for Table {
     fn from(estimates: &Estimates) -> Self {
         let column = |figure: fn(Estimate) -> f64| {
             Values::Numbers(estimates.iter().map(|(_, estimate)| figure(estimate)).collect())
         };
+        let trusted = |figure: fn(Estimate) -> f64| {
+            let cell = |((_, estimate), caution): (_, &Option<_>)| {
+                if caution.is_none() { figure(estimate) } else { f64::NAN }
+            };
+            Values::Numbers(estimates.iter().zip(estimates.cautions()).map(cell).collect())
+        };
+        let cautions = estimates.cautions().iter().map(|caution| caution.as_deref().unwrap_or(""));
         let columns = [
             ("label", Values::Labels(estimates.labels().iter().collect())),
             ("estimate", column(|estimate| estimate.value)),
             ("std_error", column(|estimate| estimate.std_error)),
-            ("lower", column(|estimate| estimate.interval().lower)),
-            ("upper", column(|estimate| estimate.interval().upper)),
-            ("p_value", column(|estimate| estimate.p_value())),
+            ("lower", trusted(|estimate| estimate.interval().lower)),
+            ("upper", trusted(|estimate| estimate.interval().upper)),
+            ("p_value", trusted(|estimate| estimate.p_value())),
+            ("caution", Values::Labels(cautions.collect())),
         ];
         Self::assemble(columns.map(|(name, values)| (name.to_owned(), values)), None)
     }

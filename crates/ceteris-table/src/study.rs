@@ -6,6 +6,7 @@ use ceteris_core::{Covariates, Error, Result, Study};
 
 use crate::cells::Cells;
 use crate::notation::flag;
+use crate::values::folded;
 use crate::{Decimal, Table};
 
 /// Gives a [`Table`]'s columns their roles in a [`Study`]. Nothing is checked until
@@ -172,8 +173,7 @@ impl TableStudy {
 /// How the column spells the arm that the user calls `label`.
 fn spelling<'a>(arms: &'a Cells, label: &'a str) -> &'a str {
     let value = |text: &str| flag(text).map(|(_, value)| value).or(Decimal::Point.read(text));
-    let (wanted, folded) = (value(label), label.trim().to_lowercase());
-    let alike =
-        |arm: &&str| (wanted.is_some() && value(arm) == wanted) || arm.to_lowercase() == folded;
+    let (wanted, plain) = (value(label), folded(label.trim()));
+    let alike = |arm: &&str| (wanted.is_some() && value(arm) == wanted) || folded(arm) == plain;
     arms.iter().find(|&arm| arm == label).or_else(|| arms.iter().find(alike)).unwrap_or(label)
 }

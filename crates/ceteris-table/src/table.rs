@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::notation::excerpt;
 use crate::origin::Origin;
-use crate::values::Values;
+use crate::values::{Values, folded};
 use crate::{Csv, TableStudy};
 
 /// Named columns of numbers or labels, with missing values. Clones share the values.
@@ -56,7 +56,7 @@ impl Table {
     }
 
     fn push(&mut self, name: String, values: Arc<Values>) {
-        self.positions.entry(name.to_lowercase()).or_default().push(self.columns.len());
+        self.positions.entry(folded(&name)).or_default().push(self.columns.len());
         self.columns.push((name, values));
     }
 
@@ -118,7 +118,7 @@ impl Table {
     }
 
     fn named_like(&self, name: &str) -> &[usize] {
-        self.positions.get(&name.to_lowercase()).map_or(&[], Vec::as_slice)
+        self.positions.get(&folded(name)).map_or(&[], Vec::as_slice)
     }
 
     /// Finds a column by its exact name or, failing that, in another case.
@@ -174,7 +174,7 @@ impl Table {
 
     /// The rows whose label in the column `name` passes `keep`. A missing label is empty.
     pub fn filter(&self, name: &str, mut keep: impl FnMut(&str) -> bool) -> Result<Self> {
-        let labels = self.values(name)?.labels();
+        let labels = self.values(name)?.composed();
         self.subset(&(0..self.rows()).filter(|&row| keep(labels.get(row))).collect::<Vec<_>>())
     }
 

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ceteris_core::{Column, Error, Result, gather};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::cells::Cells;
 use crate::notation::{Notation, excerpt, is_formatted, is_number};
@@ -70,8 +71,18 @@ impl Values {
         }
     }
 
+    /// The [labels](Self::labels) as they are compared: an accent is the same whether it was saved
+    /// with its letter or after it.
+    pub fn composed(&self) -> Cow<'_, Cells> {
+        let labels = self.labels();
+        if labels.is_ascii() {
+            return labels;
+        }
+        Cow::Owned(labels.iter().map(|label| label.nfc().to_string()).collect())
+    }
+
     pub fn categories(&self, name: &str) -> Column {
-        Column::categorical(name, self.labels().iter().map(|l| (!l.is_empty()).then_some(l)))
+        Column::categorical(name, self.composed().iter().map(|l| (!l.is_empty()).then_some(l)))
     }
 
     /// The column as a covariate of the kind that its values show.
@@ -89,7 +100,7 @@ impl Values {
             }
             Ok(numbers) => return Ok(Column::numeric(name, numbers)),
             Err(error) if looks_numeric(cells, notation) => Err(error),
-            Err(_) => require_one_spelling(name, &self.labels()),
+            Err(_) => require_one_spelling(name, &self.composed()),
         };
         match checked {
             Err(Error::Data { column, row, problem }) => {
@@ -101,7 +112,7 @@ impl Values {
 
     /// The labels of arms, with one spelling for each number, and for yes and for no.
     pub fn arms(&self, name: &str) -> Result<Cells> {
-        let labels = self.labels();
+        let labels = self.composed();
         let Self::Text(cells, notation) = self else { return Ok(labels.into_owned()) };
         let Ok(numbers) = notation.numbers(name, cells) else {
             require_one_spelling(name, &labels)?;
@@ -123,7 +134,7 @@ impl Values {
 
     /// The labels of clusters or blocks, which every row must have.
     pub fn identifiers(&self, name: &str) -> Result<Cow<'_, Cells>> {
-        let labels = self.labels();
+        let labels = self.composed();
         for (row, label) in labels.iter().enumerate() {
             if label.is_empty() {
                 return Err(Error::value(name, row, "is missing; fill it in or remove the row"));
@@ -138,6 +149,11 @@ impl Values {
         }
         Ok(labels)
     }
+}
+
+/// A name without its case, and with one form of each letter.
+pub(crate) fn folded(name: &str) -> String {
+    name.nfkc().to_string().to_lowercase()
 }
 
 /// The shortest text that reads back as `number`, which is empty if it is missing.
@@ -172,15 +188,16 @@ fn looks_numeric(cells: &Cells, notation: &Notation) -> bool {
     rows[1] >= rows[0] || distinct[1] >= distinct[0]
 }
 
-/// Refuses labels that differ only in case or spacing: they may be one category or two.
+/// Refuses labels that differ only in case, width or spacing: they may be one category or two.
 fn require_one_spelling(name: &str, labels: &Cells) -> Result<()> {
-    let (mut seen, mut folded) = (HashSet::new(), HashMap::new());
+    let (mut seen, mut spellings) = (HashSet::new(), HashMap::new());
     for (row, label) in labels.iter().enumerate().filter(|(_, label)| seen.insert(*label)) {
-        let key = label.to_lowercase().replace(char::is_whitespace, "");
-        if let Some(earlier) = folded.insert(key, label) {
+        let key = folded(label).replace(char::is_whitespace, "");
+        if let Some(earlier) = spellings.insert(key, label) {
             let (label, earlier) = (excerpt(label), excerpt(earlier));
-            let problem =
-                format!("`{label}` differs from `{earlier}` only in case or spacing; keep to one");
+            let problem = format!(
+                "`{label}` differs from `{earlier}` only in case, width or spacing; keep to one"
+            );
             return Err(Error::value(name, row, problem));
         }
     }

@@ -70,13 +70,17 @@ pub(super) fn tabulate_both(
         .with_cautions(own.cautions().to_vec())
 }
 
-/// Each treatment's average effect on a [`Target`]. Prints with its [`Diagnostics`].
-#[derive(Clone, Debug)]
+/// Each treatment's average effect on a [`Target`]. Prints and serialises with its [`Diagnostics`].
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct PopulationEffects {
+    #[serde(skip)]
     pub(super) trial: Study,
+    #[serde(skip)]
     pub(super) target: Target,
     /// Each arm's mean in the outcome's unit, less `origin`.
+    #[serde(skip)]
     means: Vec<TwoSample>,
+    #[serde(skip)]
     origin: f64,
     effects: Estimates,
     diagnostics: Diagnostics,

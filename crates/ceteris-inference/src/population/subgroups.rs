@@ -12,18 +12,22 @@ use crate::linear::require_room;
 const MAX_SUBGROUPS: usize = 100;
 
 /// The effects on each subgroup of a [`Target`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct PopulationSubgroups {
+    #[serde(skip)]
     trial: Study,
+    #[serde(skip)]
     target: Target,
     column: String,
     groups: Vec<Subgroup>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 struct Subgroup {
     label: String,
+    #[serde(skip)]
     in_trial: Vec<usize>,
+    #[serde(skip)]
     in_target: Vec<usize>,
     fit: PopulationEffects,
 }

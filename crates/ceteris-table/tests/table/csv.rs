@@ -39,6 +39,18 @@ fn a_clean_file_is_typed() {
 }
 
 #[test]
+fn an_accent_is_the_same_with_its_letter_or_after_it() {
+    let read = |text: &str| {
+        let roles = table(text).study().outcome("y").treatment("bras").control("te\u{301}moin");
+        contents(&roles.covariates(["âge", "région"]).cluster("foyer").build().unwrap())
+    };
+    let text =
+        "foyer,âge,région,bras,y\né,1,Isère,témoin,0\né,2,Isère,témoin,1\nb,3,Var,traité,1\n";
+    let mixed = text.replacen('é', "e\u{301}", 3).replacen('è', "e\u{300}", 1);
+    assert_eq!(read(&mixed), read(text));
+}
+
+#[test]
 fn saved_forms_give_the_clean_study() {
     let mut forms = vec![
         CLEAN.replace(',', ";").replace('.', ","),

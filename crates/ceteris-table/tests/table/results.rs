@@ -35,6 +35,9 @@ fn a_file_of_several_chunks_is_predicted_in_order_or_not_at_all() {
     assert!(effects.into_iter().eq((0..ROWS).map(|row| (2 * (row % 90)) as f64)));
     assert_eq!(written.labels("id").unwrap()[ROWS - 1], "0399999");
 
+    let same = folder.path().join(".").join("in.csv");
+    assert_mentions(csv.predict(&Twice::new(), &input, same, &[]), &["also the input"]);
+
     std::fs::write(&input, text + "x,old,1\n").unwrap();
     assert_mentions(csv.predict(&Twice::new(), &input, &output, &["id"]), &["line 400002", "old"]);
     progress.cancel();

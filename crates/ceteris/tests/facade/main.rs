@@ -5,5 +5,6 @@ mod degenerate;
 mod invariants;
 mod learners;
 mod real_data;
+mod results;
 mod saved;
 mod support;

@@ -1,7 +1,8 @@
 //! Signs in the data that a normal approximation has not set in.
 
-use ceteris_core::Groups;
 use ndarray::{Array1, ArrayView1};
+
+use crate::Groups;
 
 /// How evenly an estimate's error is spread over the rows or clusters behind it.
 ///
@@ -21,7 +22,9 @@ pub struct Tails {
 }
 
 impl Tails {
-    pub(crate) fn of(influence: ArrayView1<'_, f64>, units: &Groups, design_freedom: f64) -> Self {
+    /// The tails of an estimate whose error is the sum of these finite terms, one for each row of
+    /// the independent `units`.
+    pub fn of(influence: ArrayView1<'_, f64>, units: &Groups, design_freedom: f64) -> Self {
         let mut totals = Array1::<f64>::zeros(units.count());
         influence.iter().zip(units.ids()).for_each(|(value, &unit)| totals[unit as usize] += value);
         let norm = totals.dot(&totals).sqrt().max(f64::MIN_POSITIVE);
@@ -51,7 +54,7 @@ impl Tails {
     }
 
     /// The design's degrees of freedom or, where a few terms dominate, the fewer that those give.
-    pub(crate) fn freedom(&self) -> f64 {
+    pub fn freedom(&self) -> f64 {
         match self.caution() {
             Some(_) => self.design_freedom.min(2.0 / self.concentration),
             None => self.design_freedom,

@@ -1,0 +1,84 @@
+//! What a result withholds when it is printed, it also withholds as a table, a plot or JSON.
+
+use ceteris::inference::Simultaneous;
+use ceteris::prelude::*;
+use ceteris::{Estimates, Result};
+use serde_json::{Value, json};
+
+use crate::support::experiment;
+
+/// The experiment, with one outcome that dwarfs the rest.
+fn with_a_whale(study: &Study) -> Result<Study> {
+    study.with_outcome(
+        study.outcome().iter().enumerate().map(|(row, &y)| if row == 7 { 1e4 } else { y }),
+    )
+}
+
+fn json(result: &impl serde::Serialize) -> Value {
+    serde_json::to_value(result).unwrap()
+}
+
+#[test]
+fn an_unreliable_interval_is_in_no_table_plot_or_json() -> Result<()> {
+    let study = experiment(400);
+    let (sound, doubtful) =
+        (difference_in_means(&study)?, difference_in_means(&with_a_whale(&study)?)?);
+
+    let table = Table::from(&sound);
+    assert_eq!(table.numbers("lower")?, [sound.only()?.interval().lower]);
+    assert_eq!(table.labels("caution")?, [""]);
+    let table = Table::from(&doubtful);
+    assert_eq!(table.numbers("estimate")?, [doubtful.only()?.value]);
+    assert_eq!(table.labels("caution")?, ["heavy tail"]);
+    for column in ["lower", "upper", "p_value"] {
+        assert!(table.numbers(column)?[0].is_nan(), "{column}");
+    }
+
+    assert!(!Plot::estimates(&sound)?.to_svg()?.contains("unreliable"));
+    assert!(Plot::estimates(&doubtful)?.to_svg()?.contains("1 left out as unreliable"));
+
+    let family = Simultaneous::of(&sound)?;
+    assert_eq!(json(&family)[0]["interval"], json(&family.intervals(0.95)?[0]));
+    let line = &json(&Simultaneous::of(&doubtful)?)[0];
+    assert_eq!([&line["interval"], &line["caution"]], [&Value::Null, &json!("heavy tail")]);
+    Ok(())
+}
+
+#[test]
+fn design_based_and_matched_estimates_notice_a_heavy_tail() -> Result<()> {
+    let plain = experiment(400);
+    let blocked = |size: usize| {
+        let builder = Study::builder(plain.covariates(), plain.assignment(), plain.outcome());
+        builder.block((0..400).map(|row| row / size)).randomized().build()
+    };
+    type Estimator = fn(&Study) -> Result<Estimates>;
+    let matched: Estimator = |study| FullMatching::default().fit(study)?.estimate();
+    for (study, estimator) in [
+        (blocked(2)?, blocked_estimate as Estimator),
+        (blocked(8)?, blocked_estimate),
+        (plain.clone(), blocked_estimate),
+        (plain.clone(), matched),
+    ] {
+        assert_eq!(estimator(&study)?.cautions(), [None]);
+        assert_eq!(estimator(&with_a_whale(&study)?)?.cautions(), [Some("heavy tail".into())]);
+    }
+    Ok(())
+}
+
+#[test]
+fn fits_serialise_their_findings_and_not_their_rows() -> Result<()> {
+    let study = experiment(400);
+    let keys = |value: &Value| value.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    let (target, method) =
+        (Target::rows(study.covariates())?, Generalization::entropy().covariates(["age"]));
+    let carried = method.fit(&study, &target)?;
+    assert_eq!(keys(&json(&carried)), ["diagnostics", "effects"]);
+    assert_eq!(json(&carried)["effects"], json(carried.effects()));
+    let groups = method.fit_subgroups(&study, &target, "group")?;
+    assert_eq!(json(&groups)["groups"][1], json!({"label": "b", "fit": groups.get("b")?}));
+
+    let matching = FullMatching::default().fit(&study)?;
+    assert_eq!(keys(&json(&matching)), ["groups", "largest_distance", "lower_bound", "weights"]);
+    assert_eq!(json(&matching)["groups"], json!(matching.groups().ids()));
+    Ok(())
+}
