@@ -5,9 +5,11 @@ use std::time::Instant;
 use ceteris::forest::{CausalForestModel, RidgeForest};
 use ceteris::inference::{self, Metric};
 use ceteris::prelude::*;
-use ceteris::sim::{Resampled, Simulator};
-use ceteris::{Effects, Result};
+use ceteris::sim::{Design, MonteCarlo, Population, Resampled, Simulator, StructuralModel};
+use ceteris::{Effects, Error, Result};
 use ndarray::Array2;
+use rand::RngExt;
+use tempfile::NamedTempFile;
 
 /// Returns the seconds taken by the call itself, without what it needs first.
 type Entry = fn(&Study) -> Result<f64>;
@@ -51,12 +53,35 @@ fn narrow(study: &Study) -> Result<Study> {
     study.with_covariates(study.covariates().select(["x0", "x1"])?)
 }
 
+fn scratch() -> Result<NamedTempFile> {
+    NamedTempFile::new().map_err(Error::other)
+}
+
 pub fn all() -> Vec<(&'static str, Entry)> {
     vec![
         ("Write CSV", |s| time(|| Table::from(s.covariates()).to_csv())),
         ("Read CSV", |s| {
             let text = Table::from(s.covariates()).to_csv()?;
             time(|| Csv::new().parse(text.as_bytes())?.covariates(s.covariates().schema().names()))
+        }),
+        ("Predict a CSV file, least squares", |s| {
+            let (model, input, output) =
+                (TLearner::new(LeastSquares).fit(s)?, scratch()?, scratch()?);
+            Table::from(s.covariates()).write_csv(&input)?;
+            time(|| Csv::new().predict(&model, &input, &output, &[]))
+        }),
+        #[cfg(feature = "formats")]
+        ("Write and read Parquet", |s| {
+            let (table, file) = (Table::from(s.covariates()), scratch()?);
+            time(|| table.write_parquet(&file).and_then(|()| Table::read_parquet(&file)))
+        }),
+        #[cfg(feature = "formats")]
+        ("To and from Arrow", |s| {
+            time(|| Table::from_arrow([Table::from(s.covariates()).to_arrow()?]))
+        }),
+        #[cfg(feature = "formats")]
+        ("To and from Polars", |s| {
+            time(|| Table::from_polars(&Table::from(s.covariates()).to_polars()?))
         }),
         ("`LeastSquares`", |s| base(LeastSquares, s)),
         ("`Ridge`", |s| base(Ridge::default(), s)),
@@ -77,6 +102,14 @@ pub fn all() -> Vec<(&'static str, Entry)> {
             let fit = || Forest::default().fit_quantiles(&s.outcome_sample()?, &Context::default());
             time(|| fit()?.predict(s, &[0.1, 0.9]))
         }),
+        ("`Neighborhoods`, 1,000 queries", |s| {
+            let queries = s.covariates().subset(&Vec::from_iter(0..1_000))?;
+            time(|| {
+                Forest::default()
+                    .neighborhoods(&s.outcome_sample()?, &Context::default())?
+                    .weights(queries)
+            })
+        }),
         ("`Bart`", |s| base(Bart::default(), s)),
         ("`SLearner`, boosting", |s| effects(SLearner::new(Boosting::default()), s)),
         ("`TLearner`, boosting", |s| effects(TLearner::new(Boosting::default()), s)),
@@ -86,12 +119,30 @@ pub fn all() -> Vec<(&'static str, Entry)> {
         ("`CausalForest`", |s| effects(CausalForest::default(), s)),
         ("`BayesianCausalForest`", |s| effects(BayesianCausalForest::default(), s)),
         ("`Auto`", |s| effects(Auto::default(), s)),
+        ("Grow 20 trees in two parts, and merge", |s| {
+            let part = |trees| CausalForest::default().trees(20).fit_part(s, trees);
+            time(|| CausalForestModel::merge([part(0..10)?, part(10..20)?]))
+        }),
+        ("`Comparison`", |s| {
+            let nuisances = Nuisances::cross_fit(s, &Boosting::default().trees(5))?;
+            let model = RLearner::new(Lasso::default()).fit_with(&nuisances)?;
+            time(|| Ok(Comparison::new(&nuisances)?.model("lasso", &model)?.to_string()))
+        }),
         ("Save and load 20 trees", |s| {
             let model = CausalForest::default().trees(20).fit(s)?;
             time(|| CausalForestModel::from_bytes(&model.to_bytes()?))
         }),
         ("`drivers`", |s| time(|| ceteris::learners::drivers(&guesses(s)?, "1", s.covariates()))),
         ("`difference_in_means`", |s| time(|| difference_in_means(s))),
+        ("Lift, ratio metric and sample ratio", |s| {
+            let s = &s.with_outcome(s.outcome().iter().map(|y| y + 100.0))?;
+            let sizes: Vec<_> = (0..s.rows()).map(|row| (1 + row % 3) as f64).collect();
+            time(|| {
+                inference::relative_lift(s)?;
+                inference::ratio_difference(s, &sizes)?;
+                inference::sample_ratio(s, [(0, 1.0), (1, 1.0)])
+            })
+        }),
         ("`regression_adjusted`", |s| time(|| inference::regression_adjusted(s))),
         ("`balance`", |s| time(|| inference::balance(s))),
         ("`Metric`", |s| time(|| Metric::new().difference(s))),
@@ -112,6 +163,11 @@ pub fn all() -> Vec<(&'static str, Entry)> {
                 Ok((found.heterogeneity()?, found.by_quantile(2)?, found.qini()?))
             })
         }),
+        ("`validate` and `policy_value`, lasso", |s| {
+            scored(s, |it| {
+                it.validate(&TLearner::new(Lasso::default()))?.policy_value(&Targeting::new())
+            })
+        }),
         ("`Targeting`", |s| time(|| Targeting::new().cost(0.1).budget(50.0).assign(&guesses(s)?))),
         ("`PolicySearch`", |s| scored(s, |it| PolicySearch::new().fit(it))),
         ("`Conformal`, boosting", |s| {
@@ -122,6 +178,12 @@ pub fn all() -> Vec<(&'static str, Entry)> {
         }),
         ("`Generalization`", |s| carried(Generalization::default(), s)),
         ("`Generalization`, entropy", |s| carried(Generalization::entropy(), s)),
+        ("`PrognosticScore`, lasso", |s| {
+            let fit = || {
+                PrognosticScore::fit(&Lasso::default(), &s.outcome_sample()?, &Context::default())
+            };
+            time(|| fit()?.adjusted_effect(s))
+        }),
         ("Block and assign, 2 columns", |s| {
             let x = narrow(s)?.covariates().clone();
             time(|| ThresholdBlocking::new(4).fit(&x)?.assign(2, 1))
@@ -130,6 +192,9 @@ pub fn all() -> Vec<(&'static str, Entry)> {
             time(|| FullMatching::default().fit(&narrow(s)?)?.estimate())
         }),
         ("`blocked_estimate`", |s| time(|| blocked_estimate(s))),
+        ("`post_stratified_estimate`", |s| {
+            time(|| post_stratified_estimate(s, (0..s.rows()).map(|row| row / 50)))
+        }),
         ("`RandomizationTest`", |s| time(|| RandomizationTest::default().run(s))),
         ("Transport from samples", |s| {
             let signs = |name: &str, values: &[f64]| {
@@ -147,6 +212,19 @@ pub fn all() -> Vec<(&'static str, Entry)> {
             })
         }),
         ("`Resampled`", |s| time(|| Resampled::without_effect(s)?.sample(s.rows(), 1))),
+        ("`MonteCarlo`, 10 studies of that size", |s| {
+            let design = Design::new(Population::normal(s.covariates().width())).effect(|x| x[0]);
+            time(|| {
+                MonteCarlo::new(10)
+                    .average_effects(&design, s.rows(), |it, _| difference_in_means(it))
+            })
+        }),
+        ("`StructuralModel`, 2 variables", |s| {
+            let model = StructuralModel::new()
+                .variable("X", [], |[], noise| noise.random::<f64>())
+                .variable("Y", ["X"], |[x], noise| x + noise.random::<f64>());
+            time(|| model.sample(s.rows(), 1))
+        }),
         ("`Plot`", |s| time(|| Plot::effects_along(&guesses(s)?, s.covariates(), "x9")?.to_svg())),
     ]
 }
