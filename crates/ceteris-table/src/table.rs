@@ -29,7 +29,7 @@ use crate::{Csv, TableStudy};
 #[derive(Clone, Default)]
 pub struct Table {
     pub(crate) columns: Vec<(String, Arc<Values>)>,
-    /// The columns under each lower-cased name.
+    /// The columns under each [`folded`] name.
     positions: HashMap<String, Vec<usize>>,
     pub(crate) origin: Option<Arc<Origin>>,
 }

@@ -151,9 +151,9 @@ impl Values {
     }
 }
 
-/// A name without its case, and with one form of each letter.
+/// A name without its case, and with one form of each accent.
 pub(crate) fn folded(name: &str) -> String {
-    name.nfkc().to_string().to_lowercase()
+    name.nfc().to_string().to_lowercase()
 }
 
 /// The shortest text that reads back as `number`, which is empty if it is missing.
@@ -192,7 +192,7 @@ fn looks_numeric(cells: &Cells, notation: &Notation) -> bool {
 fn require_one_spelling(name: &str, labels: &Cells) -> Result<()> {
     let (mut seen, mut spellings) = (HashSet::new(), HashMap::new());
     for (row, label) in labels.iter().enumerate().filter(|(_, label)| seen.insert(*label)) {
-        let key = folded(label).replace(char::is_whitespace, "");
+        let key = label.nfkc().to_string().to_lowercase().replace(char::is_whitespace, "");
         if let Some(earlier) = spellings.insert(key, label) {
             let (label, earlier) = (excerpt(label), excerpt(earlier));
             let problem = format!(
