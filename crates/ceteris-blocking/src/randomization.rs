@@ -1,8 +1,10 @@
 //! Fisher's test, by drawing the assignment again.
 
 use std::fmt;
+use std::hint::select_unpredictable;
 
 use ceteris_core::{Arms, Context, Generator, Result, Study, TextTable, check, format_p_value};
+use rand::Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -107,13 +109,32 @@ impl Comparison {
         let mut draw = || {
             let (mut start, mut statistic) = (0, 0.0);
             for &(count, treated) in &self.blocks {
-                let (chosen, _) = scores[start..start + count].partial_shuffle(generator, treated);
-                (start, statistic) = (start + count, statistic + chosen.iter().sum::<f64>());
+                statistic += sum_of_sample(&mut scores[start..start + count], treated, generator);
+                start += count;
             }
             statistic.abs()
         };
         (0..draws).filter(|_| draw() >= self.threshold).count()
     }
+}
+
+/// The sum of `size` of the scores, drawn without replacement. It may reorder them.
+fn sum_of_sample(scores: &mut [f64], size: usize, generator: &mut Generator) -> f64 {
+    /// In a larger block a shuffle waits on memory, and one pass in order is faster unless the
+    /// sample is sparse.
+    const CACHED: usize = 1 << 16;
+    if scores.len() <= CACHED || 8 * size < scores.len() {
+        return scores.partial_shuffle(generator, size).0.iter().sum();
+    }
+    let (mut sum, mut wanted) = (0.0, size as u64);
+    for (&score, left) in scores.iter().zip((1..scores.len() + 1).rev()) {
+        let lot = ((u128::from(generator.next_u64()) * left as u128) >> 64) as u64;
+        let taken = lot < wanted;
+        // As bits, since choosing between floats compiles to a branch that is often mispredicted.
+        sum += f64::from_bits(select_unpredictable(taken, score.to_bits(), 0));
+        wanted -= u64::from(taken);
+    }
+    sum
 }
 
 /// The p-value of each treatment. Prints as a table.

@@ -267,3 +267,20 @@ fn matching_removes_confounding_and_its_intervals_cover() {
     }
     assert!(covered >= 92, "{covered} of 100 intervals cover");
 }
+
+#[test]
+fn a_large_blocks_randomisation_test_agrees_with_the_normal_limit() {
+    // Outcomes that rise with the row would show any drift in the chance of being drawn.
+    const ROWS: usize = 70_000;
+    let treated = |row: usize| row % 4 == 1;
+    let outcome = (0..ROWS).map(|row| row as f64 + 200.0 * f64::from(treated(row)));
+    let study = Study::builder(Covariates::none(ROWS), (0..ROWS).map(treated), outcome);
+    let study = study.randomized().build().unwrap();
+    let expected = blocked_estimate(&study).unwrap().only().unwrap().p_value();
+    assert_near(expected, 0.26, 0.01);
+    assert_near(
+        RandomizationTest::default().draws(4_000).run(&study).unwrap().values()[0],
+        expected,
+        0.025,
+    );
+}

@@ -70,8 +70,12 @@ impl Space for Tiles {
         &self.rows
     }
 
-    #[inline]
+    #[inline(always)]
     fn distance(&self, a: u32, b: u32) -> f64 {
+        if let [x, y] = &self.columns[..] {
+            let term = |x: &[f64]| self.norm.term(x[a as usize] - x[b as usize]);
+            return self.norm.root(term(x) + term(y));
+        }
         let gaps = self.columns.iter().map(|x| x[a as usize] - x[b as usize]);
         self.norm.root(gaps.map(|gap| self.norm.term(gap)).sum())
     }
