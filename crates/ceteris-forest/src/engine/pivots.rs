@@ -1,10 +1,10 @@
 //! Split search in small nodes, at a cost that follows the rows and not the bins.
 //!
 //! A few rows drawn from the node serve as thresholds, in eight lanes at once. A row's statistics
-//! are packed into one integer, so a comparison, a mask and an addition update eight candidates.
+//! are packed into two short integers, so a comparison and two additions update 32 candidates.
 //! Trees draw different rows, which smooths a forest.
 
-use fearless_simd::{f32x8, i32x8, i32x16, prelude::*};
+use fearless_simd::{f32x8, i16x8, i16x32, i32x8, prelude::*};
 
 use super::binning::Binned;
 use super::rule::{Case, Rule, Stats};
@@ -27,12 +27,12 @@ pub struct PivotSearch {
     gathered: Vec<u8>,
 }
 
-/// A value for each row, as 16 signed bits above a byte that counts the treated and a byte that
-/// counts all rows. Each run of rows is scaled so that no sum of its words overflows.
+/// Two words for each row: its value, and a byte that counts the treated above a byte that counts
+/// all rows. Each run of rows is scaled so that no sum of its words overflows.
 #[derive(Default)]
 struct Packed {
     values: Vec<f32>,
-    words: Vec<i32>,
+    words: Vec<[i16; 2]>,
     units: Vec<f32>,
 }
 
@@ -52,8 +52,8 @@ impl Packed {
             let scale = unit.recip();
             self.units.push(unit);
             self.words.extend(values.iter().zip(cases).map(|(value, case)| {
-                let counts = 1 | i32::from(case.treatment > 0.0) << 8;
-                ((value * scale + ROUND).to_bits() << 16) as i32 | counts
+                let counts = 1 | i16::from(case.treatment > 0.0) << 8;
+                [(value * scale + ROUND).to_bits() as i16, counts]
             }));
         }
     }
@@ -136,21 +136,23 @@ impl PivotSearch {
             for round in 0..rounds {
                 // Half of the pivots go left and half right, so a rare value at either end of a
                 // tied lane can be split off.
-                let mut bounds = [i32x8::splat(simd, 0); PIVOTS];
+                let mut bounds = [i16x8::splat(simd, 0); PIVOTS];
                 for (k, bound) in bounds.iter_mut().enumerate() {
                     let position = (start + (k * rounds + round) as u64 * spacing) >> 32;
-                    *bound = widen(simd, codes, self.offsets[position as usize]) + (k % 2) as i32;
+                    *bound = widen(simd, codes, self.offsets[position as usize]) + (k % 2) as i16;
                 }
-                let mut lefts = sum_below(simd, codes, &self.offsets, &self.sums, &bounds);
+                let [a, b, c, d, e, f, g, h] = bounds;
+                let bounds = [a.combine(b).combine(c.combine(d)), e.combine(f).combine(g.combine(h))];
+                let mut lefts = sum_below(simd, codes, &self.offsets, &self.sums, bounds);
                 if let Some((treated, other)) = self.mean_masses {
                     for left in &mut lefts {
                         left.mass = left.treated * treated + (left.rows - left.treated) * other;
                     }
                 } else {
-                    let masses = sum_below(simd, codes, &self.offsets, &self.masses, &bounds);
+                    let masses = sum_below(simd, codes, &self.offsets, &self.masses, bounds);
                     lefts.iter_mut().zip(masses).for_each(|(left, masses)| left.mass = masses.sum);
                 }
-                for (left, bound) in lefts.into_iter().zip(bounds) {
+                for (left, bound) in lefts.into_iter().zip(by_pivot(bounds)) {
                     leaders.offer(
                         criterion.gains(left, self.total, direction),
                         (bound - 1).to_float(),
@@ -165,9 +167,19 @@ impl PivotSearch {
 }
 
 #[inline(always)]
-fn widen<S: Simd>(simd: S, codes: &[u8], offset: usize) -> i32x8<S> {
+fn widen<S: Simd>(simd: S, codes: &[u8], offset: usize) -> i16x8<S> {
     let bytes = &codes[offset..offset + 8];
-    i32x8::simd_from(simd, std::array::from_fn::<_, 8, _>(|i| i32::from(bytes[i])))
+    i16x8::simd_from(simd, std::array::from_fn::<_, 8, _>(|i| i16::from(bytes[i])))
+}
+
+/// A number for each of eight lanes under each pivot, with four pivots to a vector.
+type Candidates<S> = [i16x32<S>; 2];
+
+#[inline(always)]
+fn by_pivot<S: Simd>([first, second]: Candidates<S>) -> [i32x8<S>; PIVOTS] {
+    let ((ab, cd), (ef, gh)) = (first.split(), second.split());
+    let ((a, b), (c, d), (e, f), (g, h)) = (ab.widen(), cd.widen(), ef.widen(), gh.widen());
+    [a, b, c, d, e, f, g, h]
 }
 
 /// For each bound, the sum and the counts of the rows whose codes are below it.
@@ -177,30 +189,25 @@ fn sum_below<S: Simd>(
     codes: &[u8],
     offsets: &[usize],
     packed: &Packed,
-    bounds: &[i32x8<S>; PIVOTS],
+    bounds: Candidates<S>,
 ) -> [Left<S>; PIVOTS] {
     let zero = f32x8::splat(simd, 0.0);
     let mut lefts = [Left { sum: zero, mass: zero, rows: zero, treated: zero }; PIVOTS];
     let runs = offsets.chunks(RUN).zip(packed.words.chunks(RUN)).zip(&packed.units);
-    // Two pivots to a vector, which halves the work where vectors are that wide.
-    let bounds: [_; PIVOTS / 2] = std::array::from_fn(|k| bounds[2 * k].combine(bounds[2 * k + 1]));
     for ((offsets, words), &unit) in runs {
-        let mut totals = [i32x16::splat(simd, 0); PIVOTS / 2];
-        for (&offset, &word) in offsets.iter().zip(words) {
-            let (row, word) = (widen(simd, codes, offset), i32x16::splat(simd, word));
-            let row = row.combine(row);
-            for (total, bound) in totals.iter_mut().zip(bounds) {
-                *total += word & ((row - bound) >> 31);
+        let [mut sums, mut counts] = [[i16x32::splat(simd, 0); 2]; 2];
+        for (&offset, &[value, count]) in offsets.iter().zip(words) {
+            let row = i16x32::block_splat(widen(simd, codes, offset));
+            for half in 0..2 {
+                let is_below = row.simd_lt(bounds[half]);
+                sums[half] = is_below.select(sums[half] + value, sums[half]);
+                counts[half] = is_below.select(counts[half] + count, counts[half]);
             }
         }
-        let totals: [_; PIVOTS] = std::array::from_fn(|k| {
-            let (first, second) = totals[k / 2].split();
-            [first, second][k % 2]
-        });
-        for (left, total) in lefts.iter_mut().zip(totals) {
-            left.sum += (total >> 16).to_float::<f32x8<S>>() * unit;
-            left.treated += ((total >> 8) & 255).to_float::<f32x8<S>>();
-            left.rows += (total & 255).to_float::<f32x8<S>>();
+        for ((left, sum), counts) in lefts.iter_mut().zip(by_pivot(sums)).zip(by_pivot(counts)) {
+            left.sum += sum.to_float::<f32x8<S>>() * unit;
+            left.treated += ((counts >> 8) & 255).to_float::<f32x8<S>>();
+            left.rows += (counts & 255).to_float::<f32x8<S>>();
         }
     }
     lefts

@@ -76,8 +76,11 @@ impl Space for Tiles {
             let term = |x: &[f64]| self.norm.term(x[a as usize] - x[b as usize]);
             return self.norm.root(term(x) + term(y));
         }
-        let gaps = self.columns.iter().map(|x| x[a as usize] - x[b as usize]);
-        self.norm.root(gaps.map(|gap| self.norm.term(gap)).sum())
+        let mut sum = 0.0;
+        for x in &self.columns {
+            sum += self.norm.term(x[a as usize] - x[b as usize]);
+        }
+        self.norm.root(sum)
     }
 
     fn graph(&self, count: usize, progress: &Progress) -> Result<Graph> {
