@@ -55,18 +55,10 @@ impl<const N: usize> Jury<'_, N> {
         let mut columns = Block::new(self.binned, block.clone());
         for (index, member) in self.members.iter().enumerate() {
             self.rows_for(index, block.clone(), &mut rows);
-            leaves.clear();
+            member.tree.route_in(&mut columns, &rows, &mut leaves);
             let values = member.leaves();
-            if self.out_of_bag.is_none() && member.tree.is_small() {
-                member.tree.sweep(&mut columns, &mut leaves);
-                sums.iter_mut()
-                    .zip(&leaves)
-                    .for_each(|(sum, &leaf)| add(sum, values[leaf as usize]));
-            } else {
-                member.tree.route(self.binned, &rows, &mut leaves);
-                for (&row, &leaf) in rows.iter().zip(&leaves) {
-                    add(&mut sums[row as usize - block.start], values[leaf as usize]);
-                }
+            for (&row, &leaf) in rows.iter().zip(&leaves) {
+                add(&mut sums[row as usize - block.start], values[leaf as usize]);
             }
             visit(&leaves);
         }

@@ -142,7 +142,8 @@ impl PivotSearch {
                     *bound = widen(simd, codes, self.offsets[position as usize]) + (k % 2) as i16;
                 }
                 let [a, b, c, d, e, f, g, h] = bounds;
-                let bounds = [a.combine(b).combine(c.combine(d)), e.combine(f).combine(g.combine(h))];
+                let bounds =
+                    [a.combine(b).combine(c.combine(d)), e.combine(f).combine(g.combine(h))];
                 let mut lefts = sum_below(simd, codes, &self.offsets, &self.sums, bounds);
                 if let Some((treated, other)) = self.mean_masses {
                     for left in &mut lefts {

@@ -1,11 +1,10 @@
-//! The layout of a tree, and the traversal that takes rows to its leaves.
+//! The layout of a tree, in memory and as it is saved.
 
-use std::ops::Range;
+mod route;
 
-use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
-use super::binning::Binned;
+pub use route::Block;
 
 /// A set of codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -186,139 +185,7 @@ impl Tree {
         let (tree, nodes) = Self::build(descend(0), expand);
         (tree, nodes.into_iter().map(|node| self.leaf(node)).collect())
     }
-
-    /// The node that a row with these codes goes to next. From a leaf that is the leaf itself.
-    #[inline]
-    pub fn step(&self, node: u32, codes: &[u8]) -> u32 {
-        let Node { left, lane, cut, is_set } = self.nodes[node as usize];
-        let code = codes.get(usize::from(lane)).copied().unwrap_or(0);
-        let set = || self.sets[self.slots[node as usize] as usize].contains(code);
-        left + u32::from(if is_set { set() } else { code > cut })
-    }
-
-    /// Appends to `leaves` the leaf of each of `rows`.
-    pub fn route(&self, binned: &Binned, rows: &[u32], leaves: &mut Vec<u32>) {
-        let start = leaves.len();
-        leaves.resize(start + rows.len(), 0);
-        if self.nodes.len() == 1 {
-            return;
-        }
-        let last_row = rows.iter().fold(0, |last, &row| last.max(row)) as usize;
-        assert!(self.lanes <= binned.stride() && (rows.is_empty() || last_row < binned.rows()));
-        for (rows, leaves) in rows.chunks(BATCH).zip(leaves[start..].chunks_mut(BATCH)) {
-            // SAFETY: the lanes and the rows were just checked.
-            unsafe {
-                if self.sets.is_empty() {
-                    self.descend::<false>(binned, rows, leaves);
-                } else {
-                    self.descend::<true>(binned, rows, leaves);
-                }
-            }
-            leaves.iter_mut().for_each(|node| *node = self.slots[*node as usize]);
-        }
-    }
-
-    /// Whether [`sweep`](Self::sweep) applies, and is faster than [`route`](Self::route).
-    pub fn is_small(&self) -> bool {
-        self.nodes.len() < 64 && self.sets.is_empty()
-    }
-
-    /// Appends the leaf of each row of a block to `leaves`, if the tree is small.
-    ///
-    /// Each split looks at all rows at once and moves those that have reached it. That is more
-    /// comparisons than walking the tree, but a vector instruction makes dozens.
-    pub fn sweep(&self, block: &mut Block<'_>, leaves: &mut Vec<u32>) {
-        let (mut at, mut slots) = (vec![0_u8; block.rows.len()], [0; 256]);
-        for (index, &Node { left, lane, cut, .. }) in self.nodes.iter().enumerate() {
-            slots[index] = self.slots[index];
-            if self.children(index).is_some() {
-                let codes = block.lane(lane.into());
-                dispatch!(Level::new(), _ => pass(&mut at, codes, index as u8, left as u8, cut));
-            }
-        }
-        leaves.extend(at.iter().map(|&node| slots[usize::from(node)]));
-    }
-
-    /// Writes the node at which each of at most [`BATCH`] rows ends up to `at`.
-    ///
-    /// The rows step in turn, and every few steps those that have arrived drop out. No branch or
-    /// address of a store waits on a step, so the processor overlaps many rows' loads.
-    ///
-    /// # Safety
-    /// `binned` must have these rows and this tree's lanes.
-    #[inline(never)]
-    unsafe fn descend<const SETS: bool>(&self, binned: &Binned, rows: &[u32], at: &mut [u32]) {
-        let (codes, stride) = (binned.codes(), binned.stride());
-        let (mut offsets, mut nodes, mut positions) = ([0; BATCH], [0_u32; BATCH], [0_u8; BATCH]);
-        for (position, &row) in rows.iter().enumerate().take(BATCH) {
-            (offsets[position], positions[position]) = (row as usize * stride, position as u8);
-        }
-        // Few rows arrive sooner than they would in a balanced tree.
-        let (mut count, mut steps) = (rows.len(), self.nodes.len().ilog2());
-        while count > 0 {
-            for _ in 0..steps {
-                for (index, &offset) in nodes[..count].iter_mut().zip(&offsets) {
-                    // SAFETY: nodes and their children are in range by construction. Every
-                    // offset is a row's, and the caller vouches for rows and lanes.
-                    unsafe {
-                        let node = self.nodes.get_unchecked(*index as usize);
-                        let code =
-                            *codes.get_unchecked(offset..).get_unchecked(usize::from(node.lane));
-                        let mut right = code > node.cut;
-                        if SETS {
-                            let slot =
-                                self.slots.get_unchecked(*index as usize) * u32::from(node.is_set);
-                            right |=
-                                node.is_set & self.sets.get_unchecked(slot as usize).contains(code);
-                        }
-                        *index = node.left + u32::from(right);
-                    }
-                }
-            }
-            let mut kept = 0;
-            for turn in 0..count.min(BATCH) {
-                let (offset, node, position) = (offsets[turn], nodes[turn], positions[turn]);
-                at[usize::from(position)] = node;
-                let place = kept % BATCH;
-                (offsets[place], nodes[place], positions[place]) = (offset, node, position);
-                kept += usize::from(self.nodes[node as usize].left != node);
-            }
-            (count, steps) = (kept, 4);
-        }
-    }
 }
-
-/// Sends the rows that are at `node` to its children.
-#[inline(always)]
-fn pass(at: &mut [u8], codes: &[u8], node: u8, left: u8, cut: u8) {
-    for (at, &code) in at.iter_mut().zip(codes) {
-        *at += u8::from(*at == node).wrapping_neg() & (left - node + u8::from(code > cut));
-    }
-}
-
-/// Consecutive rows, with the codes of each lane that has been asked for laid side by side.
-pub struct Block<'a> {
-    binned: &'a Binned,
-    rows: Range<usize>,
-    lanes: Vec<Vec<u8>>,
-}
-
-impl<'a> Block<'a> {
-    pub fn new(binned: &'a Binned, rows: Range<usize>) -> Self {
-        Self { binned, rows, lanes: Vec::new() }
-    }
-
-    fn lane(&mut self, lane: usize) -> &[u8] {
-        self.lanes.resize(self.binned.stride(), Vec::new());
-        if self.lanes[lane].is_empty() {
-            self.lanes[lane].extend(self.rows.clone().map(|row| self.binned.row(row)[lane]));
-        }
-        &self.lanes[lane]
-    }
-}
-
-/// The rows that descend together.
-const BATCH: usize = 256;
 
 /// A tree as it is saved. Breadth-first order implies the children, so a node is one small number:
 /// 0 for a leaf, and otherwise `1 + 257 lane + cut`, where the cut 256 means the next of `sets`.
