@@ -109,7 +109,7 @@ impl LiveTree {
     /// The tree in the engine's layout.
     pub fn freeze(&self) -> Member<1> {
         let expand = |node| Some((self.split(node)?.clone(), children(node)));
-        let (tree, leaves) = Tree::build(1, expand);
+        let (tree, leaves) = Tree::build(1, 2 * self.leaves.len() - 1, expand);
         Member::new(tree, leaves.into_iter().map(|leaf| [self.values[usize::from(leaf)]]).collect())
     }
 

@@ -149,7 +149,7 @@ impl<'a, R: Rule> Grower<'a, R> {
         }
         let unsplit = |bud: Bud| Some((drafts[bud.node].rows.clone(), bud.histogram?));
         self.unsplit.extend(buds.into_iter().filter_map(unsplit));
-        let (tree, leaves) = Tree::build(0, |node| drafts[node].split.take());
+        let (tree, leaves) = Tree::build(0, drafts.len(), |node| drafts[node].split.take());
         Grown { tree, leaves: leaves.into_iter().map(|n| drafts[n].rows.clone()).collect(), gains }
     }
 

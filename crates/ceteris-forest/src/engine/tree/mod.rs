@@ -88,13 +88,22 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Lays out the tree that `expand` describes, and lists what stands for each leaf.
+    /// Lays out the tree of about this many `nodes` that `expand` describes, and lists what stands
+    /// for each leaf.
     pub fn build<T: Copy>(
         root: T,
+        nodes: usize,
         mut expand: impl FnMut(T) -> Option<(Split, [T; 2])>,
     ) -> (Self, Vec<T>) {
-        let mut tree = Self { nodes: Vec::new(), slots: Vec::new(), sets: Vec::new(), lanes: 0 };
-        let (mut queue, mut leaves) = (vec![root], Vec::new());
+        let mut tree = Self {
+            nodes: Vec::with_capacity(nodes),
+            slots: Vec::with_capacity(nodes),
+            sets: Vec::new(),
+            lanes: 0,
+        };
+        let (mut queue, mut leaves) =
+            (Vec::with_capacity(nodes), Vec::with_capacity(nodes / 2 + 1));
+        queue.push(root);
         while let Some(&item) = queue.get(tree.nodes.len()) {
             let mut node =
                 Node { left: tree.nodes.len() as u32, lane: 0, cut: u8::MAX, is_set: false };
@@ -182,7 +191,7 @@ impl Tree {
         };
         let expand =
             |node| self.split(node).map(|(split, children)| (split, children.map(descend)));
-        let (tree, nodes) = Self::build(descend(0), expand);
+        let (tree, nodes) = Self::build(descend(0), self.nodes.len(), expand);
         (tree, nodes.into_iter().map(|node| self.leaf(node)).collect())
     }
 }
@@ -216,7 +225,7 @@ impl TryFrom<Packed> for Tree {
     fn try_from(Packed { nodes, sets }: Packed) -> Result<Self, Self::Error> {
         let splits = nodes.iter().filter(|&&node| node > 0).count();
         let (count, mut nodes, mut sets) = (nodes.len(), nodes.into_iter(), sets.into_iter());
-        let (tree, _) = Self::build((), |()| {
+        let (tree, _) = Self::build((), count, |()| {
             let number = nodes.next()?.checked_sub(1)?;
             let test = match u8::try_from(number % CUTS) {
                 Ok(cut) => Test::Above(cut),
