@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use ceteris::learners::drivers;
 use ceteris::prelude::*;
 use ceteris::sim::{Design, Simulated, Simulator, Truth};
-use ceteris::{Error, Result, TextTable};
+use ceteris::{Result, TextTable, check};
 use ceteris_examples::Stages;
 use clap::Parser;
 
@@ -116,9 +116,8 @@ fn load(options: &Options) -> Result<(Study, Option<Truth>)> {
         let Simulated { study, truth } = Design::turnout().sample(60_000, 1)?;
         return Ok((study, Some(truth)));
     };
-    let output = options.out.as_ref().and_then(|out| out.canonicalize().ok());
-    if output.is_some() && output == file.canonicalize().ok() {
-        return Err(Error::setting("--out", "names the input file, which would be overwritten"));
+    if let Some(out) = &options.out {
+        check::spares_input(file, out)?;
     }
     let table = Table::read_csv(file)?;
     let mut study = table.study().outcome(outcome).treatment(treatment).control(control);

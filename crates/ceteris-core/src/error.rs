@@ -95,6 +95,8 @@ impl Error {
 
 /// Input checks. NaN fails every one of them.
 pub mod check {
+    use std::path::Path;
+
     use super::{Error, Result};
 
     /// The largest magnitude accepted in data, so that sums of squares stay finite.
@@ -169,6 +171,16 @@ pub mod check {
                 Err(Error::setting("rows", format!("there is no row {index} in {rows}")))
             }
             None => Ok(()),
+        }
+    }
+
+    /// Requires that writing `output` would not overwrite `input`.
+    pub fn spares_input(input: &Path, output: &Path) -> Result<()> {
+        match (input.canonicalize(), output.canonicalize()) {
+            (Ok(read), Ok(written)) if read == written => {
+                Err(Error::file(output, "is also the input, which would be lost; name another"))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -20,15 +20,15 @@ pub struct Fold {
 impl Fold {
     /// The training rows in one arm of `study` that have weight. Fails if there are none.
     pub fn training_in(&self, study: &Study, arm: usize) -> Result<Vec<usize>> {
-        Self::part_in(&self.training, study, arm, 1)
+        Self::part_in(&self.training, study, arm, false)
     }
 
     /// The training and the held-out rows in one arm of `study` that have weight. Fails unless
     /// some are held out, and the training rows could themselves be divided into folds.
     pub fn both_in(&self, study: &Study, arm: usize) -> Result<[Vec<usize>; 2]> {
         Ok([
-            Self::part_in(&self.training, study, arm, 2)?,
-            Self::part_in(&self.held_out, study, arm, 1)?,
+            Self::part_in(&self.training, study, arm, true)?,
+            Self::part_in(&self.held_out, study, arm, false)?,
         ])
     }
 
@@ -36,14 +36,16 @@ impl Fold {
         rows: &[usize],
         study: &Study,
         arm: usize,
-        least_units: usize,
+        needs_two_units: bool,
     ) -> Result<Vec<usize>> {
         check::indices(rows, study.rows())?;
         check::indices(&[arm], study.arms().count())?;
         let usable =
             |&row: &usize| usize::from(study.assignment()[row]) == arm && study.weight(row) > 0.0;
         let rows: Vec<_> = rows.iter().copied().filter(usable).collect();
-        if study.units().subset(&rows).count() < least_units {
+        let unit = |&row: &usize| study.units().ids()[row];
+        let is_one_unit = || rows.iter().all(|row| unit(row) == unit(&rows[0]));
+        if rows.is_empty() || (needs_two_units && is_one_unit()) {
             let label = &study.arms().labels()[arm];
             return Err(Error::TooFew(format!(
                 "arm `{label}` has too few rows or clusters to hold any out"

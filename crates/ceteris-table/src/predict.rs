@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ceteris_core::{EffectModel, Error, Result};
+use ceteris_core::{EffectModel, Result, check};
 
 use crate::{Csv, Table};
 
@@ -29,15 +29,7 @@ impl<M: EffectModel> Job<'_, M> {
         input: &Path,
         output: &Path,
     ) -> Result<usize> {
-        if output
-            .canonicalize()
-            .is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output))
-        {
-            return Err(Error::file(
-                output,
-                "is also the input, which would be lost; name another",
-            ));
-        }
+        check::spares_input(input, output)?;
         let predict =
             |chunk: Table| chunk.select(self.keep)?.with_columns(&self.model.predict(&chunk)?);
         Table::write_csv_chunks(output, chunks.map(|chunk| predict(chunk?)))

@@ -1,6 +1,8 @@
 //! Results as tables.
 
-use ceteris_core::{Covariates, Effects, Estimate, Estimates, Field, HeldOutEffects, Kind};
+use ceteris_core::{
+    Covariates, Effects, Estimate, Estimates, Field, HeldOutEffects, Interval, Kind,
+};
 
 use crate::Table;
 use crate::values::Values;
@@ -12,20 +14,22 @@ impl From<&Estimates> for Table {
         let column = |figure: fn(Estimate) -> f64| {
             Values::Numbers(estimates.iter().map(|(_, estimate)| figure(estimate)).collect())
         };
-        let trusted = |figure: fn(Estimate) -> f64| {
-            let cell = |((_, estimate), caution): (_, &Option<_>)| {
-                if caution.is_none() { figure(estimate) } else { f64::NAN }
+        let intervals: Vec<_> = estimates.intervals().collect();
+        // A p-value is withheld with its interval.
+        let trusted = |figure: fn(Estimate, Interval) -> f64| {
+            let cell = |((_, estimate), interval): (_, &Option<_>)| {
+                interval.map_or(f64::NAN, |interval| figure(estimate, interval))
             };
-            Values::Numbers(estimates.iter().zip(estimates.cautions()).map(cell).collect())
+            Values::Numbers(estimates.iter().zip(&intervals).map(cell).collect())
         };
         let cautions = estimates.cautions().iter().map(|caution| caution.as_deref().unwrap_or(""));
         let columns = [
             ("label", Values::Labels(estimates.labels().iter().collect())),
             ("estimate", column(|estimate| estimate.value)),
             ("std_error", column(|estimate| estimate.std_error)),
-            ("lower", trusted(|estimate| estimate.interval().lower)),
-            ("upper", trusted(|estimate| estimate.interval().upper)),
-            ("p_value", trusted(|estimate| estimate.p_value())),
+            ("lower", trusted(|_, interval| interval.lower)),
+            ("upper", trusted(|_, interval| interval.upper)),
+            ("p_value", trusted(|estimate, _| estimate.p_value())),
             ("caution", Values::Labels(cautions.collect())),
         ];
         Self::assemble(columns.map(|(name, values)| (name.to_owned(), values)), None)

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use crate::diagram::shifts;
 use crate::graph::{Var, VarSet};
 use crate::names::{list, quoted};
@@ -9,7 +11,8 @@ use crate::{Dataset, Error, Query, Result, SelectionDiagram};
 
 /// Whether some pre-treatment covariates `Z` are S-admissible, so that
 /// `P*(y | do(x)) = Σ_z P(y | do(x), z) P*(z)`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Admissibility {
     /// These are, and none of them can be left out. If there are none, the effect holds as it is.
     Admissible(Vec<String>),
@@ -18,7 +21,7 @@ pub enum Admissibility {
 }
 
 /// Why reweighting cannot transport an effect, and what would help.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct NoAdmissibleSet {
     /// The variables that may differ in the target and reach the outcome past the available covariates.
     pub differing: Vec<String>,
@@ -27,7 +30,8 @@ pub struct NoAdmissibleSet {
 }
 
 /// What would make an effect transportable.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Remedy {
     /// Measuring these further covariates, in the trial and the target, licenses reweighting. Some
     /// may be declared latent.

@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use crate::error::invalid;
 use crate::graph::{Graph, Var, VarSet};
 use crate::names::{list, owned, quoted};
@@ -21,14 +23,15 @@ use crate::{Result, SelectionDiagram};
 /// let other_city = Dataset::named_source("Lyon", ["S2"]);
 /// assert_eq!(trial.to_string(), "the source's experiment on X");
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Dataset {
     pub(crate) population: Population,
     pub(crate) randomized: Vec<String>,
     pub(crate) measured: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Population {
     Source,
     Named { name: String, selection_nodes: Vec<String> },

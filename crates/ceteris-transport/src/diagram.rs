@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde::Serialize;
 
 use crate::error::invalid;
 use crate::graph::{Edge, Graph, Var, VarSet};
@@ -55,7 +56,7 @@ pub struct SelectionDiagram {
 pub type CausalDiagram = SelectionDiagram;
 
 /// A mechanism that is the same in the source and the target.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct StableMechanism {
     /// The variable that the mechanism sets.
     pub variable: String,

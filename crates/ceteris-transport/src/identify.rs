@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use crate::dataset::Evidence;
 use crate::decide::decide;
 use crate::{Dataset, Error, Formula, Query, Refusal, Result, SelectionDiagram};
 
 /// Whether the available data determine a query. A refusal is an answer, not an error.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// They do, by this formula.
     Identified(Formula),

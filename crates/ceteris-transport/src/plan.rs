@@ -7,6 +7,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use serde::Serialize;
+
 use crate::dataset::Evidence;
 use crate::decide::decide;
 use crate::error::invalid;
@@ -38,7 +40,7 @@ pub struct Planner<'a> {
 }
 
 /// A set of variables that suffices if measured together in the target, and has none to spare.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct MeasurementPlan {
     /// The variables, in the diagram's order. None, if the data in hand already suffice.
     pub variables: Vec<String>,

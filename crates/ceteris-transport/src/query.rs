@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
+
 use crate::error::{Locate, invalid};
 use crate::graph::{Graph, Var, VarSet};
 use crate::names::quoted;
@@ -134,6 +136,13 @@ impl Query {
         let (outcome, given) =
             (distinct(&mut self.outcome.iter())?, distinct(&mut self.given.iter())?);
         Ok(Question { in_target: self.in_target, outcome, given, set, policies, graph })
+    }
+}
+
+/// As the text that it prints.
+impl Serialize for Query {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

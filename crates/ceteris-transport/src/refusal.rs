@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use crate::dataset::Evidence;
 use crate::decide::{Failure, Fault};
 use crate::graph::Var;
@@ -22,7 +24,7 @@ use crate::{Dataset, Query, SelectionDiagram};
 /// );
 /// # Ok::<(), ceteris_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Refusal {
     /// What was asked.
     pub query: Query,
@@ -34,7 +36,8 @@ pub struct Refusal {
 }
 
 /// Why one dataset does not supply a block.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Obstacle {
     /// Mechanisms in the block may differ between the populations.
     Differs {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use ceteris_core::{TextTable, check};
 use ndarray::{ArrayD, ArrayViewD, Dimension};
+use serde::Serialize;
 
 use super::factor::within_cell_limit;
 use crate::names::owned;
@@ -22,7 +23,7 @@ use crate::{Error, Result};
 /// assert_eq!(ad_given_age.get(&[("ad", "video"), ("age", "old")])?, 0.3);
 /// # Ok::<(), ceteris_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ProbabilityTable {
     pub(super) axes: Vec<(String, Vec<String>)>,
     pub(super) values: ArrayD<f64>,

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use expression::{Expressions, Id, Origin, Term, ascending};
 use print::Notation;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::dataset::Evidence;
 use crate::decide::Piece;
@@ -91,6 +92,18 @@ impl Formula {
         let axes = ascending(self.question.axes());
         let free = self.expressions.free(self.root()).iter().copied();
         free.filter(|v| axes.binary_search(v).is_err()).collect()
+    }
+}
+
+/// As its `query`, its `text`, its `latex` and its [`inputs`](Formula::inputs).
+impl Serialize for Formula {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Formula", 4)?;
+        fields.serialize_field("query", &self.query)?;
+        fields.serialize_field("text", &self.to_string())?;
+        fields.serialize_field("latex", &self.to_latex())?;
+        fields.serialize_field("inputs", &self.inputs())?;
+        fields.end()
     }
 }
 

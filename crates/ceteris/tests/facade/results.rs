@@ -82,3 +82,29 @@ fn fits_serialise_their_findings_and_not_their_rows() -> Result<()> {
     assert_eq!(json(&matching)["groups"], json!(matching.groups().ids()));
     Ok(())
 }
+
+#[test]
+fn a_diagram_serialises_its_formulas_and_its_refusals() -> Result<()> {
+    let verdict =
+        |diagram: &str| diagram.parse::<SelectionDiagram>()?.transport("P*(Y | X)".parse()?, ["X"]);
+    let identified = verdict("X -> Y; [S] -> X")?;
+    let (written, formula) = (json(&identified), identified.formula()?);
+    let source = json!({"population": "source", "randomized": [], "measured": null});
+    let expected = json!({"identified": {
+        "query": "P*(Y | X)",
+        "text": formula.to_string(),
+        "latex": formula.to_latex(),
+        "inputs": [[source, ["X", "Y"]]],
+    }});
+    assert_eq!(written, expected);
+
+    let refusal = &json(&verdict("Y -> X; [S] -> Y")?)["not_identified"];
+    assert_eq!(refusal["block"], json!(["Y"]));
+    let differs = json!({"differs": {"variables": ["Y"], "selection_nodes": ["S"]}});
+    assert_eq!(refusal["obstacles"][0], json!([source, differs]));
+
+    let table = json(&ProbabilityTable::new(&[("ad", &["video", "print"])], [0.8, 0.2])?);
+    assert_eq!(table["axes"], json!([["ad", ["video", "print"]]]));
+    assert_eq!(table["values"]["data"], json!([0.8, 0.2]));
+    Ok(())
+}
