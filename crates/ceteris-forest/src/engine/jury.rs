@@ -57,8 +57,14 @@ impl<const N: usize> Jury<'_, N> {
             self.rows_for(index, block.clone(), &mut rows);
             member.tree.route_in(&mut columns, &rows, &mut leaves);
             let values = member.leaves();
-            for (&row, &leaf) in rows.iter().zip(&leaves) {
-                add(&mut sums[row as usize - block.start], values[leaf as usize]);
+            if rows.len() == block.len() {
+                sums.iter_mut()
+                    .zip(&leaves)
+                    .for_each(|(sum, &leaf)| add(sum, values[leaf as usize]));
+            } else {
+                for (&row, &leaf) in rows.iter().zip(&leaves) {
+                    add(&mut sums[row as usize - block.start], values[leaf as usize]);
+                }
             }
             visit(&leaves);
         }

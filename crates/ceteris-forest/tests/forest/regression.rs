@@ -125,3 +125,22 @@ fn a_fit_can_be_cancelled() {
     ];
     assert!(errors.iter().all(|error| matches!(error, Some(Error::Cancelled))));
 }
+
+#[test]
+fn batches_of_any_size_reach_the_leaves_that_single_rows_do() {
+    let numbers = |rows, seed| uniform(rows, 3, seed).into_covariates().unwrap();
+    for (x, new) in [(numbers(3000, 1), numbers(1100, 2)), (mixed(3000, 1), mixed(1100, 2))] {
+        let sample = Sample::new(&x, uniform(3000, 1, 3).column(0)).unwrap();
+        // From stumps to trees of thousands of nodes.
+        for min_leaf in [1200, 100, 15, 1] {
+            let forest = Forest::breiman().trees(6).min_leaf(min_leaf);
+            let model = forest.fit(&sample, &Context::new(1)).unwrap();
+            let predict = |rows: &[usize]| model.predict(&new.subset(rows).unwrap()).unwrap();
+            let rows: Vec<_> = (0..new.rows()).collect();
+            let alone: Vec<_> = rows.chunks(1).flat_map(predict).collect();
+            for size in [31, 65, 1100] {
+                assert_eq!(rows.chunks(size).flat_map(predict).collect::<Vec<_>>(), alone);
+            }
+        }
+    }
+}

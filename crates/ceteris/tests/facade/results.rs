@@ -45,7 +45,7 @@ fn an_unreliable_interval_is_in_no_table_plot_or_json() -> Result<()> {
 }
 
 #[test]
-fn design_based_and_matched_estimates_notice_a_heavy_tail() -> Result<()> {
+fn design_based_and_matched_estimates_notice_a_heavy_tail_or_no_variation() -> Result<()> {
     let plain = experiment(400);
     let blocked = |size: usize| {
         let builder = Study::builder(plain.covariates(), plain.assignment(), plain.outcome());
@@ -61,6 +61,9 @@ fn design_based_and_matched_estimates_notice_a_heavy_tail() -> Result<()> {
     ] {
         assert_eq!(estimator(&study)?.cautions(), [None]);
         assert_eq!(estimator(&with_a_whale(&study)?)?.cautions(), [Some("heavy tail".into())]);
+        let by_arm = study.assignment().iter().map(|&arm| f64::from(arm));
+        let cautions = estimator(&study.with_outcome(by_arm)?)?.cautions().to_vec();
+        assert_eq!(cautions, [Some("no variation".into())]);
     }
     Ok(())
 }

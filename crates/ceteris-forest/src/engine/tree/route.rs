@@ -33,19 +33,27 @@ impl Tree {
         self.finish(binned, rows, &mut leaves[start..], 1);
     }
 
-    /// Lists the leaves of `rows`, an ascending good share of the block's. This is several times
-    /// as fast as [`route`](Self::route) if many trees use the block.
+    /// Lists the leaves of `rows`, which ascend within the block. This is faster than
+    /// [`route`](Self::route) if they are much of the block, and many trees use it.
     pub fn route_in(&self, block: &mut Block<'_>, rows: &[u32], leaves: &mut Vec<u32>) {
         leaves.clear();
         if rows.len() < 32 {
             return self.route(block.binned, rows, leaves);
         }
         let swept = block.sweep(self);
-        let at = |&row: &u32| block.at[row as usize - block.rows.start];
+        // A sweep of the whole tree ends at leaves, which are numbered on the way out.
+        let mut numbers: [u32; CROWN] = std::array::from_fn(|node| node as u32);
         if swept == self.nodes.len() {
-            leaves.extend(rows.iter().map(|row| self.slots[usize::from(at(row))]));
+            numbers[..swept].copy_from_slice(&self.slots);
+        }
+        let number = |&node: &u8| numbers[usize::from(node)];
+        if rows.len() == block.rows.len() {
+            leaves.extend(block.at[..rows.len()].iter().map(number));
         } else {
-            leaves.extend(rows.iter().map(|row| u32::from(at(row))));
+            let at = |&row: &u32| &block.at[row as usize - block.rows.start];
+            leaves.extend(rows.iter().map(at).map(number));
+        }
+        if swept < self.nodes.len() {
             self.finish(block.binned, rows, leaves, swept);
         }
     }
@@ -167,7 +175,7 @@ impl<'a> Block<'a> {
     }
 
     /// Takes every row down the tree's crown, as far as a split on a set, and counts the nodes
-    /// that rows can have reached.
+    /// that it covers.
     ///
     /// Each split looks at all rows and moves those that have reached it. That is more comparisons
     /// than walking the tree, but a vector instruction makes dozens.
