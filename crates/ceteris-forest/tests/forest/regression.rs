@@ -135,7 +135,7 @@ fn batches_of_any_size_reach_the_leaves_that_single_rows_do() {
         for min_leaf in [1200, 100, 15, 1] {
             let forest = Forest::breiman().trees(6).min_leaf(min_leaf);
             let model = forest.fit(&sample, &Context::new(1)).unwrap();
-            let predict = |rows: &[usize]| model.predict(&new.subset(rows).unwrap()).unwrap();
+            let predict = |rows: &[usize]| model.predict(new.subset(rows).unwrap()).unwrap();
             let rows: Vec<_> = (0..new.rows()).collect();
             let alone: Vec<_> = rows.chunks(1).flat_map(predict).collect();
             for size in [31, 65, 1100] {
