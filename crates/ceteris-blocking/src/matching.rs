@@ -199,27 +199,24 @@ impl Matching {
         }
         let covariance = Covariance::clustered(influence.view(), study.clusters())?;
         let effects = &means.slice(s![1..]) - means[0];
+        let cautions = (1..means.len()).map(|arm| caution(study, arm)).collect();
         Estimates::new("matched effect", study.arms().treatments().to_vec(), effects, covariance)?
-            .with_cautions(cautions(study, outcome))
+            .with_cautions(cautions)
     }
 }
 
-/// What the tails of the outcome show in each arm and the control. The matching's weights are left
+/// What the tails of the outcome show in one arm and the control. The matching's weights are left
 /// out: a few large ones are usual, and the variance allows for them.
-fn cautions(study: &Study, outcome: impl Fn(usize) -> f64) -> Vec<Option<String>> {
-    let weights: Vec<_> = (0..study.rows()).map(|row| study.weight(row)).collect();
-    let means = arm_means(study, &weights, &outcome);
-    let caution = |treatment: usize| {
-        let mut terms = Array1::zeros(study.rows());
-        for (arm, sign) in [(treatment, 1.0), (0, -1.0)] {
-            let rows = study.rows_in(arm);
-            let mass: f64 = rows.iter().map(|&row| weights[row]).sum();
-            rows.iter().for_each(|&row| {
-                terms[row] = sign * weights[row] / mass * (outcome(row) - means[arm])
-            });
-        }
-        let clusters = study.clusters();
-        Tails::of(terms.view(), clusters, clusters.count() as f64 - 1.0).caution().map(String::from)
-    };
-    (1..means.len()).map(caution).collect()
+fn caution(study: &Study, arm: usize) -> Option<String> {
+    let mut terms = Array1::zeros(study.rows());
+    for (rows, sign) in [(study.rows_in(arm), 1.0), (study.rows_in(0), -1.0)] {
+        let mass: f64 = rows.iter().map(|&row| study.weight(row)).sum();
+        let share = |row: usize| study.weight(row) / mass;
+        // Measured from a row of the same arm, so that a constant arm gives exact zeros.
+        let outcome = |row: usize| study.outcome()[row] - study.outcome()[rows[0]];
+        let mean: f64 = rows.iter().map(|&row| share(row) * outcome(row)).sum();
+        rows.iter().for_each(|&row| terms[row] = sign * share(row) * (outcome(row) - mean));
+    }
+    let clusters = study.clusters();
+    Tails::of(terms.view(), clusters, clusters.count() as f64 - 1.0).caution().map(String::from)
 }

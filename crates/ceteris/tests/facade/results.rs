@@ -65,6 +65,8 @@ fn design_based_and_matched_estimates_notice_a_heavy_tail_or_no_variation() -> R
         let cautions = estimator(&study.with_outcome(by_arm)?)?.cautions().to_vec();
         assert_eq!(cautions, [Some("no variation".into())]);
     }
+    let by_arm = plain.assignment().iter().map(|&arm| 0.1 + 0.7 * f64::from(arm));
+    assert_eq!(matched(&plain.with_outcome(by_arm)?)?.cautions(), [Some("no variation".into())]);
     Ok(())
 }
 
