@@ -8,13 +8,17 @@ pub(crate) struct Unit {
     pub(crate) arm: usize,
     /// The sum of its rows' weights.
     pub(crate) mass: f64,
-    /// The weighted sum of its rows' outcomes, from an origin among them so that no digits are lost.
+    /// The weighted sum of its rows' outcomes, from the control's origin so that no digits are lost.
     pub(crate) total: f64,
+    /// The same from its own arm's origin, which is exactly 0 throughout a constant arm.
+    pub(crate) total_in_arm: f64,
 }
 
 /// Every block has a unit in every arm, and its units had the same probabilities.
 pub(crate) struct Design {
     pub(crate) arms: usize,
+    /// A typical outcome of each arm.
+    pub(crate) origins: Vec<f64>,
     /// Sorted by block, then by arm.
     units: Vec<Unit>,
     /// Where each block ends in `units`.
@@ -58,9 +62,13 @@ impl Design {
         }
         order.sort_by_key(|rows| (group_of(rows[0]), arm_of(rows[0])));
 
-        let origin = Scale::of(study.outcome()).origin;
+        let mut outcomes = vec![Vec::new(); arms];
+        for row in (0..study.rows()).filter(|&row| study.weight(row) > 0.0) {
+            outcomes[arm_of(row as u32)].push(study.outcome()[row]);
+        }
         let mut design = Self {
             arms,
+            origins: outcomes.iter().map(|outcomes| Scale::of(outcomes).origin).collect(),
             units: Vec::new(),
             ends: Vec::new(),
             row_factors: vec![0.0; study.rows()],
@@ -83,10 +91,12 @@ impl Design {
             }
             for (arm, cell) in cells().enumerate() {
                 for rows in cell {
-                    let mut unit = Unit { arm, mass: 0.0, total: 0.0 };
+                    let mut unit = Unit { arm, mass: 0.0, total: 0.0, total_in_arm: 0.0 };
                     for row in rows.iter().map(|&row| row as usize) {
-                        unit.mass += study.weight(row);
-                        unit.total += study.weight(row) * (study.outcome()[row] - origin);
+                        let (weight, outcome) = (study.weight(row), study.outcome()[row]);
+                        unit.mass += weight;
+                        unit.total += weight * (outcome - design.origins[0]);
+                        unit.total_in_arm += weight * (outcome - design.origins[arm]);
                         design.row_factors[row] = block.len() as f64 / cell.len() as f64;
                     }
                     design.units.push(unit);

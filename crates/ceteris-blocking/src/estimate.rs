@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use ceteris_core::linalg::gram;
 use ceteris_core::{Covariance, Error, Estimates, Groups, Result, Study, Tails, check};
-use ndarray::{Array1, Array2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, Axis, concatenate};
 
 use crate::design::{Design, Unit, cells};
 
@@ -40,7 +40,7 @@ pub fn post_stratified_estimate<K: Hash + Eq>(
     estimate(study, &Design::within(study, Some(&strata), "stratum")?)
 }
 
-/// Each arm's mean outcome, and the total weight that it stands for.
+/// Each arm's mean outcome from its own origin, and the total weight that it stands for.
 struct Means {
     values: Array1<f64>,
     masses: Array1<f64>,
@@ -53,7 +53,7 @@ impl Means {
             for cell in cells(block) {
                 let factor = block.len() as f64 / cell.len() as f64;
                 for unit in cell {
-                    totals[unit.arm] += factor * unit.total;
+                    totals[unit.arm] += factor * unit.total_in_arm;
                     masses[unit.arm] += factor * unit.mass;
                 }
             }
@@ -63,7 +63,7 @@ impl Means {
 
     /// The unit's part in the error of its arm's mean, before its block's factor.
     fn residual(&self, unit: &Unit) -> f64 {
-        (unit.total - self.values[unit.arm] * unit.mass) / self.masses[unit.arm]
+        (unit.total_in_arm - self.values[unit.arm] * unit.mass) / self.masses[unit.arm]
     }
 
     fn mean_residual(&self, cell: &[Unit]) -> f64 {
@@ -73,7 +73,10 @@ impl Means {
 
 fn estimate(study: &Study, design: &Design) -> Result<Estimates> {
     let means = Means::new(design);
-    let effects = &means.values.slice(s![1..]) - means.values[0];
+    let effect = |arm: usize| {
+        (design.origins[arm] - design.origins[0]) + (means.values[arm] - means.values[0])
+    };
+    let effects: Array1<f64> = (1..design.arms).map(effect).collect();
     let (small, large) = divide(design);
     let (between, between_freedom) = between_blocks(&small, &means, &effects)?;
     let within = within_blocks(&large, &means);

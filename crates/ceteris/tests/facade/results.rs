@@ -1,6 +1,6 @@
 //! What a result withholds when it is printed, it also withholds as a table, a plot or JSON.
 
-use ceteris::inference::Simultaneous;
+use ceteris::inference::{Simultaneous, regression_adjusted};
 use ceteris::prelude::*;
 use ceteris::{Estimates, Result};
 use serde_json::{Value, json};
@@ -45,7 +45,7 @@ fn an_unreliable_interval_is_in_no_table_plot_or_json() -> Result<()> {
 }
 
 #[test]
-fn design_based_and_matched_estimates_notice_a_heavy_tail_or_no_variation() -> Result<()> {
+fn estimates_without_a_learner_notice_a_heavy_tail_or_no_variation() -> Result<()> {
     let plain = experiment(400);
     let blocked = |size: usize| {
         let builder = Study::builder(plain.covariates(), plain.assignment(), plain.outcome());
@@ -58,15 +58,18 @@ fn design_based_and_matched_estimates_notice_a_heavy_tail_or_no_variation() -> R
         (blocked(8)?, blocked_estimate),
         (plain.clone(), blocked_estimate),
         (plain.clone(), matched),
+        (plain.clone(), difference_in_means),
+        (plain.clone(), regression_adjusted),
     ] {
         assert_eq!(estimator(&study)?.cautions(), [None]);
         assert_eq!(estimator(&with_a_whale(&study)?)?.cautions(), [Some("heavy tail".into())]);
-        let by_arm = study.assignment().iter().map(|&arm| f64::from(arm));
-        let cautions = estimator(&study.with_outcome(by_arm)?)?.cautions().to_vec();
-        assert_eq!(cautions, [Some("no variation".into())]);
+        for (control, effect) in [(0.0, 1.0), (0.1, 0.7)] {
+            let by_arm = study.assignment().iter().map(|&arm| control + effect * f64::from(arm));
+            let estimates = estimator(&study.with_outcome(by_arm)?)?;
+            assert_eq!(estimates.cautions(), [Some("no variation".into())]);
+            assert!((estimates.only()?.value - effect).abs() < 1e-12);
+        }
     }
-    let by_arm = plain.assignment().iter().map(|&arm| 0.1 + 0.7 * f64::from(arm));
-    assert_eq!(matched(&plain.with_outcome(by_arm)?)?.cautions(), [Some("no variation".into())]);
     Ok(())
 }
 
