@@ -48,11 +48,14 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
             for (axis, column) in batch.coordinates.iter_mut().zip(&tiles.columns) {
                 axis.copy_from_slice(&column[tile.start as usize..][..TILE]);
             }
-            if degree <= SHORT {
-                self.within_tile(tile, &mut batch, degree, &mut lists);
-            } else {
-                lists.fill((f64::INFINITY, 0));
-                batch.limits.fill(f64::INFINITY);
+            match degree {
+                1 => self.within_tile::<1>(tile, &mut batch, degree, &mut lists),
+                2..=3 => self.within_tile::<3>(tile, &mut batch, degree, &mut lists),
+                4..=SHORT => self.within_tile::<SHORT>(tile, &mut batch, degree, &mut lists),
+                _ => {
+                    lists.fill((f64::INFINITY, 0));
+                    batch.limits.fill(f64::INFINITY);
+                }
             }
             let mut visit = |query: usize, position: u32, sum: f64| {
                 let list = &mut lists[query * degree..][..degree];
@@ -67,7 +70,7 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
             if degree > SHORT {
                 self.scan(tiles, tile, &mut batch, (1 << tile.len()) - 1, &mut visit);
             }
-            self.search(tiles, &mut batch, Some(tile), &mut visit);
+            self.search(tiles, &mut batch, Some(at), &mut visit);
             for (list, targets) in lists.chunks_exact_mut(degree).take(tile.len()).zip(&mut targets)
             {
                 if degree <= SHORT {
@@ -81,13 +84,14 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
 
     /// Starts each query's list from its own tile, where most candidates would otherwise cost a
     /// mispredicted branch: every point passes through an insertion sort held in vector lanes.
+    /// `KEPT` is at least the degree, and constant so that the lists stay in registers.
     #[inline(always)]
-    fn within_tile(self, tile: &Node, batch: &mut Batch, degree: usize, lists: &mut [(f64, u32)]) {
+    fn within_tile<const KEPT: usize>(self, tile: &Node, batch: &mut Batch, degree: usize, lists: &mut [(f64, u32)]) {
         let far = f64x8::splat(self.0, f64::INFINITY);
         let lanes = self.load(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0], 0);
         for group in 0..tile.len().div_ceil(LANES) {
             let own = lanes + (group * LANES) as f64;
-            let mut best = [(far, lanes); SHORT];
+            let mut best = [(far, lanes); KEPT];
             for other in 0..tile.len().min(TILE) {
                 let mut sum = f64x8::splat(self.0, 0.0);
                 for axis in &batch.coordinates {
@@ -95,7 +99,7 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
                 }
                 let mut who = f64x8::splat(self.0, other as f64);
                 sum = own.simd_eq(who).select(far, sum);
-                for (best_sum, best_who) in &mut best[..degree] {
+                for (best_sum, best_who) in &mut best {
                     let nearer = sum.simd_lt(*best_sum);
                     (*best_who, who) =
                         (nearer.select(who, *best_who), nearer.select(*best_who, who));

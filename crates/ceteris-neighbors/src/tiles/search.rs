@@ -78,26 +78,27 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
         f64x8::from_slice(self.0, &values[group * LANES..][..LANES])
     }
 
-    /// Searches every tile but `done`, which the caller has dealt with.
+    /// Searches every tile but `home`, which holds the queries and which the caller has dealt with.
     #[inline(always)]
     pub(super) fn search(
         self,
         tiles: &Tiles,
         batch: &mut Batch,
-        done: Option<&Node>,
+        home: Option<usize>,
         visit: &mut (impl Visit + ?Sized),
     ) {
         let dimension = tiles.columns.len();
-        let done = done.map_or(u32::MAX, |tile| tile.start);
         let guide = batch.len / 2;
-        batch.stack.push((0, (1 << batch.len) - 1));
+        match home {
+            Some(home) => self.surroundings(tiles, batch, home),
+            None => batch.stack.push((0, (1 << batch.len) - 1)),
+        }
         while let Some((mut at, mut queries)) = batch.stack.pop() {
             loop {
                 let node = &tiles.nodes[at];
-                let holds_done = (node.start..node.end).contains(&done);
                 // With many axes, the box around two tiles seldom saves testing theirs.
                 let telling = dimension < 5 || node.to_right == 0 || node.len() > 2 * TILE;
-                if telling && !holds_done {
+                if telling {
                     queries =
                         self.near(batch, &tiles.boxes[at * dimension..][..dimension], queries);
                     if queries == 0 {
@@ -105,20 +106,32 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
                     }
                 }
                 if node.to_right == 0 {
-                    if !holds_done {
-                        self.scan(tiles, node, batch, queries, visit);
-                    }
+self.scan(tiles, node, batch, queries, visit);
                     break;
                 }
                 let (left, right) = (at + 1, at + node.to_right as usize);
-                let left_first = if holds_done {
-                    done < tiles.nodes[left].end
-                } else {
-                    batch.coordinates[node.axis as usize][guide] < node.split
-                };
+                let left_first = batch.coordinates[node.axis as usize][guide] < node.split;
                 batch.stack.push((if left_first { right } else { left }, queries));
                 at = if left_first { left } else { right };
             }
+        }
+    }
+
+    /// Stacks the subtrees beside the path to `home`, but for those that one axis puts out of reach.
+    #[inline(always)]
+    fn surroundings(self, tiles: &Tiles, batch: &mut Batch, home: usize) {
+        let limit = batch.limits[..batch.len].iter().fold(0.0, |a, &b| if b > a { b } else { a });
+        let (mut at, dimension) = (0, tiles.columns.len());
+        while at != home {
+            let node = &tiles.nodes[at];
+            let (left, right) = (at + 1, at + node.to_right as usize);
+            let (towards, beside) = if home < right { (left, right) } else { (right, left) };
+            let [own, other] = [home, beside].map(|at| tiles.boxes[at * dimension + node.axis as usize]);
+            let gap = (other[0] - own[1]).max(own[0] - other[1]).max(0.0);
+            let stacked = batch.stack.len() + usize::from(tiles.norm.term(gap) < limit);
+            batch.stack.push((beside, (1 << batch.len) - 1));
+            batch.stack.truncate(stacked);
+            at = towards;
         }
     }
 
