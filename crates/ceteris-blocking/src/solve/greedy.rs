@@ -32,6 +32,7 @@ pub(super) struct Scratch {
 
 impl<S: Space> Problem<'_, S> {
     /// The distance from `unit` to the farthest of the neighbours that would complete its block.
+    #[inline(always)]
     pub(super) fn radius(&self, unit: u32) -> f64 {
         self.space.distance(unit, self.graph.neighbors(unit)[self.size - 2])
     }
@@ -69,12 +70,14 @@ impl<S: Space> Problem<'_, S> {
     }
 
     /// The total and the greatest distance from `unit` to `members`.
-    #[inline]
+    #[inline(always)]
     fn reach(&self, unit: u32, members: &[u32]) -> (f64, f64) {
-        members.iter().fold((0.0, 0.0), |(total, greatest), &member| {
+        let (mut total, mut greatest) = (0.0, 0.0);
+        for &member in members {
             let distance = self.space.distance(unit, member);
-            (total + distance, if distance > greatest { distance } else { greatest })
-        })
+            (total, greatest) = (total + distance, if distance > greatest { distance } else { greatest });
+        }
+        (total, greatest)
     }
 
     /// Adds a free unit to the neighbouring block where it costs least: within `cap` if it can, and
@@ -171,10 +174,13 @@ impl<S: Space> Problem<'_, S> {
             rings.read(neighbor, other)?;
             seen.extend_from_slice(other);
             distances.clear();
+            let go = self.reach(unit, other).0;
+            if go >= usual * other.len() as f64 {
+                continue;
+            }
             distances.extend(other.iter().map(|&member| self.space.distance(unit, member)));
-            let go: f64 = distances.iter().sum();
             let too_far = distances.iter().filter(|&&distance| distance > cap).count();
-            if own.len() > self.size && too_far == 0 && go < usual * other.len() as f64 {
+            if own.len() > self.size && too_far == 0 {
                 rings.write(mates);
                 other.push(unit);
                 self.write_split(rings, other, keyed);

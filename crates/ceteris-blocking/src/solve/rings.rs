@@ -93,25 +93,30 @@ impl<'a> Rings<'a> {
 /// Calls `visit` with each block whose lowest position is in `range`.
 pub(super) fn for_each_block(links: &[u32], range: Range<usize>, mut visit: impl FnMut(&[u32])) {
     let mut members = Vec::new();
-    let mut seen = vec![false; range.len()];
-    for first in range.clone() {
-        if seen[first - range.start] || links[first] == FREE {
-            continue;
-        }
-        members.clear();
-        let mut at = first;
-        loop {
-            members.push(at as u32);
-            if let Some(seen) = seen.get_mut(at - range.start) {
-                *seen = true;
+    // A bit for each unit, since testing them one by one would be mispredicted for every block.
+    let mut unseen = vec![u64::MAX; range.len().div_ceil(64)];
+    for word in 0..unseen.len() {
+        while unseen[word] != 0 {
+            let first = range.start + 64 * word + unseen[word].trailing_zeros() as usize;
+            if first >= range.end {
+                return;
             }
-            at = links[at] as usize;
-            if at <= first {
-                break;
+            members.clear();
+            let mut at = first;
+            loop {
+                members.push(at as u32);
+                let offset = at - range.start;
+                if let Some(unseen) = unseen.get_mut(offset / 64) {
+                    *unseen &= !(1 << (offset % 64));
+                }
+                at = links[at] as usize;
+                if at <= first || at == FREE as usize {
+                    break;
+                }
             }
-        }
-        if at == first {
-            visit(&members);
+            if at == first {
+                visit(&members);
+            }
         }
     }
 }
