@@ -50,9 +50,11 @@ impl<S: Space> Problem<'_, S> {
         rings.sweep(&self.cuts, &free, &|rings, unit, scratch| {
             self.join(rings, unit, cap, f64::INFINITY, scratch)
         });
-        rings.sweep(&self.cuts, &all, &|rings, unit, scratch| {
-            self.improve(rings, unit, cap, scratch)
-        });
+        rings.sweep(
+            &self.cuts,
+            &|rings, range| self.restless(rings, range),
+            &|rings, unit, scratch| self.improve(rings, unit, cap, scratch),
+        );
         links
     }
 
@@ -75,7 +77,8 @@ impl<S: Space> Problem<'_, S> {
         let (mut total, mut greatest) = (0.0, 0.0);
         for &member in members {
             let distance = self.space.distance(unit, member);
-            (total, greatest) = (total + distance, if distance > greatest { distance } else { greatest });
+            (total, greatest) =
+                (total + distance, if distance > greatest { distance } else { greatest });
         }
         (total, greatest)
     }
@@ -146,6 +149,26 @@ impl<S: Space> Problem<'_, S> {
             members.split_at_mut(blocks / 2 * self.size + members.len() % self.size / 2);
         self.write_split(rings, left, keyed);
         self.write_split(rings, right, keyed);
+    }
+
+    /// The units of a region that are parted from their nearest neighbour, or from two others. The
+    /// rest seldom gain by a move or a swap.
+    fn restless(&self, rings: &Rings, region: Range<u32>) -> Vec<u32> {
+        let homes = rings.homes();
+        let (mut units, mut count) = (vec![0; homes.len()], 0);
+        for (unit, home) in region.clone().zip(&homes) {
+            let parted = |neighbor: &u32| {
+                usize::from(homes.get(neighbor.wrapping_sub(region.start) as usize) != Some(home))
+            };
+            let neighbors = self.graph.neighbors(unit);
+            let votes =
+                parted(&neighbors[0]) + neighbors.iter().take(CHOICES).map(parted).sum::<usize>();
+            // Written in any case, since a branch here would often be mispredicted.
+            units[count] = unit;
+            count += usize::from(votes >= 2);
+        }
+        units.truncate(count);
+        units
     }
 
     /// Moves `unit` to a neighbour's block, or swaps it with a member, if that brings units nearer

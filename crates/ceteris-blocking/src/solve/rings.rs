@@ -46,6 +46,18 @@ impl<'a> Rings<'a> {
         }
     }
 
+    /// For each unit, a number that only its block-mates share. If its block reaches outside the
+    /// region, nobody does.
+    pub(super) fn homes(&self) -> Vec<u32> {
+        let mut homes: Vec<u32> = (0..self.links.len() as u32).collect();
+        let link =
+            |at: usize| self.links.get(at).map_or(FREE, |link| link.wrapping_sub(self.start));
+        walk(link, 0..homes.len(), |members| {
+            members.iter().for_each(|&member| homes[member as usize] = members[0]);
+        });
+        homes
+    }
+
     /// Makes a block of `members`.
     #[inline]
     pub(super) fn write(&mut self, members: &[u32]) {
@@ -91,7 +103,12 @@ impl<'a> Rings<'a> {
 }
 
 /// Calls `visit` with each block whose lowest position is in `range`.
-pub(super) fn for_each_block(links: &[u32], range: Range<usize>, mut visit: impl FnMut(&[u32])) {
+pub(super) fn for_each_block(links: &[u32], range: Range<usize>, visit: impl FnMut(&[u32])) {
+    walk(|at| links[at], range, visit);
+}
+
+/// The same, where `link` may give [`FREE`] to abandon a block.
+fn walk(link: impl Fn(usize) -> u32, range: Range<usize>, mut visit: impl FnMut(&[u32])) {
     let mut members = Vec::new();
     // A bit for each unit, since testing them one by one would be mispredicted for every block.
     let mut unseen = vec![u64::MAX; range.len().div_ceil(64)];
@@ -109,7 +126,7 @@ pub(super) fn for_each_block(links: &[u32], range: Range<usize>, mut visit: impl
                 if let Some(unseen) = unseen.get_mut(offset / 64) {
                     *unseen &= !(1 << (offset % 64));
                 }
-                at = links[at] as usize;
+                at = link(at) as usize;
                 if at <= first || at == FREE as usize {
                     break;
                 }

@@ -1,6 +1,7 @@
 //! Sorting points into tiles by repeated halving, in place and column by column.
 
 use ceteris_core::Result;
+use fearless_simd::{Level, dispatch, f64x8, mask32x8, prelude::*, u32x8};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
@@ -124,6 +125,17 @@ impl Part<'_> {
 
     /// Reorders the points into two children, and returns where the second begins.
     fn divide(&mut self, start: usize, end: usize, depth: usize) -> (Node, usize) {
+        dispatch!(Level::new(), simd => self.divide_with(simd, start, end, depth))
+    }
+
+    #[inline(always)]
+    fn divide_with<S: Simd>(
+        &mut self,
+        simd: S,
+        start: usize,
+        end: usize,
+        depth: usize,
+    ) -> (Node, usize) {
         let (node, len) = (self.node(start, end), end - start);
         let Some(axis) = self.widest_axis(start, end).filter(|_| depth < DEEPEST) else {
             return (node, start + len / 2);
@@ -139,7 +151,7 @@ impl Part<'_> {
                 (split, below) = (pivot.next_up(), through);
             }
         }
-        self.partition(axis, split, [start, start + below, end]);
+        self.partition(simd, axis, split, [start, start + below, end]);
         (Node { axis: axis as u32, split, ..node }, start + below)
     }
 
@@ -163,7 +175,14 @@ impl Part<'_> {
     }
 
     /// Moves the keys below `split` in front of `middle`, finding them without a branch.
-    fn partition(&mut self, axis: usize, split: f64, [start, middle, end]: [usize; 3]) {
+    #[inline(always)]
+    fn partition<S: Simd>(
+        &mut self,
+        simd: S,
+        axis: usize,
+        split: f64,
+        [start, middle, end]: [usize; 3],
+    ) {
         let mut sides = [start..middle, middle..end];
         let mut misplaced = [[0_u32; RUN]; 2];
         let mut waiting = [0..0, 0..0];
@@ -176,7 +195,16 @@ impl Part<'_> {
                         return;
                     }
                     let mut count = 0;
-                    for (at, &key) in (from as u32..).zip(&self.columns[axis][from..to]) {
+                    let (eights, rest) = self.columns[axis][from..to].as_chunks::<8>();
+                    let mut ats = u32x8::simd_from(simd, [0, 1, 2, 3, 4, 5, 6, 7]) + from as u32;
+                    for &keys in eights {
+                        let below = f64x8::simd_from(simd, keys).simd_lt(split).to_bitmask() as u8;
+                        let wrong = if side == 1 { below } else { !below };
+                        let found = ats.compress(mask32x8::from_bitmask(simd, wrong.into()));
+                        found.store_slice(&mut misplaced[side][count..][..8]);
+                        (count, ats) = (count + wrong.count_ones() as usize, ats + 8);
+                    }
+                    for (at, &key) in (ats[0]..).zip(rest) {
                         misplaced[side][count % RUN] = at;
                         count += usize::from((key < split) == (side == 1));
                     }

@@ -86,7 +86,13 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
     /// mispredicted branch: every point passes through an insertion sort held in vector lanes.
     /// `KEPT` is at least the degree, and constant so that the lists stay in registers.
     #[inline(always)]
-    fn within_tile<const KEPT: usize>(self, tile: &Node, batch: &mut Batch, degree: usize, lists: &mut [(f64, u32)]) {
+    fn within_tile<const KEPT: usize>(
+        self,
+        tile: &Node,
+        batch: &mut Batch,
+        degree: usize,
+        lists: &mut [(f64, u32)],
+    ) {
         let far = f64x8::splat(self.0, f64::INFINITY);
         let lanes = self.load(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0], 0);
         for group in 0..tile.len().div_ceil(LANES) {

@@ -106,7 +106,7 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
                     }
                 }
                 if node.to_right == 0 {
-self.scan(tiles, node, batch, queries, visit);
+                    self.scan(tiles, node, batch, queries, visit);
                     break;
                 }
                 let (left, right) = (at + 1, at + node.to_right as usize);
@@ -126,7 +126,8 @@ self.scan(tiles, node, batch, queries, visit);
             let node = &tiles.nodes[at];
             let (left, right) = (at + 1, at + node.to_right as usize);
             let (towards, beside) = if home < right { (left, right) } else { (right, left) };
-            let [own, other] = [home, beside].map(|at| tiles.boxes[at * dimension + node.axis as usize]);
+            let [own, other] =
+                [home, beside].map(|at| tiles.boxes[at * dimension + node.axis as usize]);
             let gap = (other[0] - own[1]).max(own[0] - other[1]).max(0.0);
             let stacked = batch.stack.len() + usize::from(tiles.norm.term(gap) < limit);
             batch.stack.push((beside, (1 << batch.len) - 1));
