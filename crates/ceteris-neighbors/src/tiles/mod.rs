@@ -11,7 +11,7 @@ use crate::{Graph, Neighbor, Norm, Space};
 pub(crate) use search::Batch;
 
 /// The most points in a tile, and the most queries in a batch.
-pub(crate) const TILE: usize = 32;
+pub(crate) const TILE: usize = 48;
 /// The most units in one of [`Space::regions`]; a region's working set fits a core's cache.
 const REGION: usize = 1 << 14;
 

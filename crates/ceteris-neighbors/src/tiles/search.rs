@@ -164,9 +164,10 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
         visit: &mut (impl Visit + ?Sized),
     ) {
         match tile.len().div_ceil(LANES) {
-            ..=2 => self.scan_groups::<2>(tiles, tile, batch, queries, visit),
-            3 => self.scan_groups::<3>(tiles, tile, batch, queries, visit),
-            _ => self.scan_groups::<4>(tiles, tile, batch, queries, visit),
+            ..=3 => self.scan_groups::<3>(tiles, tile, batch, queries, visit),
+            4 => self.scan_groups::<4>(tiles, tile, batch, queries, visit),
+            5 => self.scan_groups::<5>(tiles, tile, batch, queries, visit),
+            _ => self.scan_groups::<{ TILE / LANES }>(tiles, tile, batch, queries, visit),
         }
     }
 
