@@ -32,7 +32,6 @@ pub(super) struct Scratch {
 
 impl<S: Space> Problem<'_, S> {
     /// The distance from `unit` to the farthest of the neighbours that would complete its block.
-    #[inline(always)]
     pub(super) fn radius(&self, unit: u32) -> f64 {
         self.space.distance(unit, self.graph.neighbors(unit)[self.size - 2])
     }
@@ -50,11 +49,10 @@ impl<S: Space> Problem<'_, S> {
         rings.sweep(&self.cuts, &free, &|rings, unit, scratch| {
             self.join(rings, unit, cap, f64::INFINITY, scratch)
         });
-        rings.sweep(
-            &self.cuts,
-            &|rings, range| self.restless(rings, range),
-            &|rings, unit, scratch| self.improve(rings, unit, cap, scratch),
-        );
+        let restless = |rings: &Rings, range| self.restless(rings, range);
+        rings.sweep(&self.cuts, &restless, &|rings, unit, scratch| {
+            self.improve(rings, unit, cap, scratch)
+        });
         links
     }
 
@@ -72,15 +70,12 @@ impl<S: Space> Problem<'_, S> {
     }
 
     /// The total and the greatest distance from `unit` to `members`.
-    #[inline(always)]
+    #[inline]
     fn reach(&self, unit: u32, members: &[u32]) -> (f64, f64) {
-        let (mut total, mut greatest) = (0.0, 0.0);
-        for &member in members {
+        members.iter().fold((0.0, 0.0), |(total, greatest), &member| {
             let distance = self.space.distance(unit, member);
-            (total, greatest) =
-                (total + distance, if distance > greatest { distance } else { greatest });
-        }
-        (total, greatest)
+            (total + distance, if distance > greatest { distance } else { greatest })
+        })
     }
 
     /// Adds a free unit to the neighbouring block where it costs least: within `cap` if it can, and
@@ -161,6 +156,7 @@ impl<S: Space> Problem<'_, S> {
                 usize::from(homes.get(neighbor.wrapping_sub(region.start) as usize) != Some(home))
             };
             let neighbors = self.graph.neighbors(unit);
+            // The nearest votes twice.
             let votes =
                 parted(&neighbors[0]) + neighbors.iter().take(CHOICES).map(parted).sum::<usize>();
             // Written in any case, since a branch here would often be mispredicted.
@@ -171,8 +167,8 @@ impl<S: Space> Problem<'_, S> {
         units
     }
 
-    /// Moves `unit` to a neighbour's block, or swaps it with a member, if that brings units nearer
-    /// to their block-mates and no new distance exceeds `cap`.
+    /// Moves `unit` to a neighbour's block, or swaps it with a member, if it is nearer to that block,
+    /// units end nearer to their block-mates, and no new distance exceeds `cap`.
     pub(super) fn improve(
         &self,
         rings: &mut Rings,
@@ -197,11 +193,11 @@ impl<S: Space> Problem<'_, S> {
             rings.read(neighbor, other)?;
             seen.extend_from_slice(other);
             distances.clear();
-            let go = self.reach(unit, other).0;
+            distances.extend(other.iter().map(|&member| self.space.distance(unit, member)));
+            let go: f64 = distances.iter().sum();
             if go >= usual * other.len() as f64 {
                 continue;
             }
-            distances.extend(other.iter().map(|&member| self.space.distance(unit, member)));
             let too_far = distances.iter().filter(|&&distance| distance > cap).count();
             if own.len() > self.size && too_far == 0 {
                 rings.write(mates);

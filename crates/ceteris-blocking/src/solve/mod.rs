@@ -87,7 +87,8 @@ pub(crate) fn solve(
     let (graph, task) = (space.graph(size - 1, progress)?, progress.task("blocks", 2));
     let problem = Problem { space, graph, size, cuts: space.regions() };
     let units = space.rows().len();
-    let (radius, loneliest) = problem.loneliest();
+    let radii = (0..units as u32).into_par_iter().map(|unit| (problem.radius(unit), unit));
+    let (radius, loneliest) = radii.reduce(|| (0.0, 0), |a, b| if b > a { b } else { a });
     let mut proof = (radius, vec![loneliest]);
     let mut blocks = match algorithm {
         Algorithm::Certified => {
@@ -120,15 +121,6 @@ pub(crate) fn solve(
 impl<S: Space> Problem<'_, S> {
     fn regions(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
         self.cuts.par_windows(2).map(|cuts| cuts[0]..cuts[1])
-    }
-
-    /// The greatest radius, and the last unit that has it.
-    fn loneliest(&self) -> (f64, u32) {
-        let later = |a: (f64, u32), b: (f64, u32)| if b.0 >= a.0 { b } else { a };
-        let in_region = |region: Range<usize>| {
-            region.map(|unit| (self.radius(unit as u32), unit as u32)).fold((0.0, 0), later)
-        };
-        self.regions().map(in_region).reduce(|| (0.0, 0), later)
     }
 
     fn measure(&self, links: Vec<u32>, cap: f64) -> Measured {

@@ -137,3 +137,19 @@ fn walk(link: impl Fn(usize) -> u32, range: Range<usize>, mut visit: impl FnMut(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_blocks_wholly_inside_a_region_share_a_home() {
+        let mut links = vec![FREE; 13];
+        let mut rings = Rings::new(&mut links);
+        for block in [&[2, 7, 4][..], &[3, 5, 1], &[6, 0], &[8, 12, 9]] {
+            rings.write(block);
+        }
+        let region = Rings { start: 2, links: &mut links[2..12] };
+        assert_eq!(region.homes(), [0, 1, 0, 3, 4, 0, 6, 7, 8, 9]);
+    }
+}
