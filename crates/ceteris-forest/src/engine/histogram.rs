@@ -49,6 +49,7 @@ impl Histogram {
                     .iter()
                     .map(|case| (rule.stats(case), &codes[case.row as usize * stride..][..stride])),
             );
+            warm(&staged);
             let (fours, rest) = self.layout.as_chunks::<4>();
             for lanes in fours {
                 add_lanes(&mut self.bins, lanes, stride, &staged);
@@ -97,6 +98,14 @@ impl Histogram {
         }
         best
     }
+}
+
+/// Brings rows into the cache. These loads overlap, whereas adding to a bin waits for each row in
+/// turn, which doubles the time once the table has outgrown the cache.
+#[inline(always)]
+fn warm(rows: &[(Stats, &[u8])]) {
+    let ends = |codes: &[u8]| codes.first().unwrap_or(&0) ^ codes.last().unwrap_or(&0);
+    std::hint::black_box(rows.iter().fold(0, |seen, (_, codes)| seen ^ ends(codes)));
 }
 
 #[inline(always)]
