@@ -23,12 +23,14 @@ type Observer = dyn Fn(Step) + Send + Sync;
 /// Watches long calls and can cancel them. Clones share one state.
 ///
 /// ```
+/// use std::assert_matches;
+///
 /// use ceteris_core::{Context, Error, Progress};
 ///
 /// let progress = Progress::new(|step| eprintln!("{} {}/{}", step.stage, step.done, step.total));
 /// let context = Context::new(7).with_progress(progress.clone());
 /// progress.cancel();
-/// assert!(matches!(context.task("trees", 10).advance(1), Err(Error::Cancelled)));
+/// assert_matches!(context.task("trees", 10).advance(1), Err(Error::Cancelled));
 /// ```
 #[derive(Clone, Default)]
 pub struct Progress {

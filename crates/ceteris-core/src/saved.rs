@@ -39,7 +39,8 @@ pub trait Saved: Serialize + DeserializeOwned {
 
     /// The bytes that [`save`](Self::save) writes, for a database or an object store.
     fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = postcard::to_extend(&(Self::kind(), self), vec![0; HEADER])
+        let mut bytes = vec![0; HEADER];
+        postcard::to_extend(&(Self::kind(), self), &mut bytes)
             .map_err(|_| Error::other(Flaw::Unwritable(Self::kind())))?;
         let (header, body) = bytes.split_at_mut(HEADER);
         header.copy_from_slice(&Header::of(body).to_bytes());
@@ -185,10 +186,7 @@ fn decode<T: Saved>(body: &[u8]) -> Result<T, Flaw> {
     if found != wanted {
         return Err(Flaw::OtherKind { found: found.to_owned(), wanted });
     }
-    match postcard::take_from_bytes(fields) {
-        Ok((model, [])) => Ok(model),
-        _ => Err(Flaw::OtherLayout(wanted)),
-    }
+    postcard::from_bytes_exact(fields).map_err(|_| Flaw::OtherLayout(wanted))
 }
 
 /// Implements serde's traits for a type that derives them under `#[serde(remote = "Self")]`, so
@@ -281,7 +279,7 @@ mod tests {
 
     #[test]
     fn claimed_lengths_reserve_no_memory() {
-        let body = postcard::to_extend(&("Line", u64::MAX >> 8), Vec::new()).unwrap();
+        let body = postcard::to_vec(&("Line", u64::MAX >> 8)).unwrap();
         let mut bytes = [Header::of(&body).to_bytes(), body].concat();
         assert!(refusal::<Line>(&bytes).contains("other fields"));
         bytes[16..HEADER].fill(0xff);

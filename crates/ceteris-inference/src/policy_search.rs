@@ -294,9 +294,9 @@ impl<'a> Search<'a> {
         let total = &histogram[self.questions.bins() * width..][..width];
         let (mut best, mut first) = (leaf(total[1..].iter().copied()), vec![0.0; width]);
         let mut unlimited = best.0;
-        for (question, range) in self.questions.starts.windows(2).enumerate() {
+        for (question, [start, end]) in self.questions.starts.array_windows().enumerate() {
             first.fill(0.0);
-            let cells = histogram[range[0] * width..range[1] * width].chunks_exact(width);
+            let cells = histogram[start * width..end * width].chunks_exact(width);
             for (code, cell) in cells.enumerate().filter(|(_, cell)| cell[0] > 0.0) {
                 first[0] += cell[0];
                 let (mut near, mut far) = (0.0, 0.0);

@@ -59,7 +59,7 @@ pub fn smoothing() -> Result<()> {
         for (row, weight) in forest.weights(array![[500.0]])?.remove(0) {
             weights[row] = weight;
         }
-        let jump = weights.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(0.0, f64::max);
+        let jump = weights.array_windows().map(|[a, b]| (b - a).abs()).fold(0.0, f64::max);
         println!("  {trees} trees: {:.3}", jump / weights.into_iter().fold(0.0, f64::max));
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! The blocks and their certificates, against brute force.
 
+use std::assert_matches;
+
 use ceteris_blocking::{Algorithm, Blocks, Distance, ThresholdBlocking, Witness};
 use ceteris_core::{Column, Covariates, Seed};
 use ceteris_neighbors::Norm;
@@ -321,5 +323,5 @@ fn blocking_reports_its_progress_and_can_be_cancelled() {
     blocking.fit(&points).unwrap();
     assert_eq!(most.load(Relaxed), 5000);
     progress.cancel();
-    assert!(matches!(blocking.fit(&points), Err(ceteris_core::Error::Cancelled)));
+    assert_matches!(blocking.fit(&points), Err(ceteris_core::Error::Cancelled));
 }

@@ -43,7 +43,7 @@ fn an_honest_tree_never_splits_on_an_outcome_that_fills_its_leaves() {
         filling.dedup();
         // Moving outcomes among the filling rows keeps the target's scale.
         let mut y = sample.target().to_vec();
-        filling.windows(2).for_each(|pair| y.swap(pair[0], pair[1]));
+        filling.array_windows().for_each(|&[a, b]| y.swap(a, b));
         let after = weights(honesty, &sample.with_target(y).unwrap());
         assert_eq!(before == after, honesty != Honesty::None, "{honesty:?}");
     }

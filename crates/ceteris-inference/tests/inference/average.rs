@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use ceteris_core::*;
 use ceteris_inference::*;
 use ndarray::Axis;
@@ -99,7 +101,7 @@ fn each_estimand_has_its_own_truth() {
 fn no_overlap_offers_the_effect_on_the_treated() {
     let study = Data::new(1000, 6, |x| if x < 0.5 { 0.0 } else { 0.5 }, |_| 1.0).observed();
     let scores = Scores::cross_fit(&study, &Ols).unwrap();
-    assert!(matches!(scores.average_effect(), Err(Error::Overlap(_))));
+    assert_matches!(scores.average_effect(), Err(Error::Overlap(_)));
     refused(scores.average_effect(), "effect on the treated");
     refused(scores.values(), "overlap population");
     refused(scores.average_effect_on(Estimand::Controls), "arm `1`");

@@ -28,7 +28,8 @@ impl Curve {
         if grid.len() < 3 {
             return None;
         }
-        let mut lengths: Vec<_> = grid.windows(2).map(|pair| (pair[1] - pair[0]).sqrt()).collect();
+        let mut lengths: Vec<_> =
+            grid.array_windows().map(|[low, high]| (high - low).sqrt()).collect();
         let typical = *lengths.clone().select_nth_unstable_by(grid.len() / 2 - 1, f64::total_cmp).1;
         lengths.iter_mut().for_each(|length| *length = length.min(6.0 * typical));
         let pieces = pieces.min(lengths.len());

@@ -204,7 +204,7 @@ impl<S: Simd, const SQUARED: bool> Kernel<S, SQUARED> {
             }
             let mut hits = u64::from_le_bytes(hits) & ((1 << tile.len()) - 1);
             let mut stored = [0.0; TILE];
-            for (sum, slots) in sums.iter().zip(stored.chunks_exact_mut(LANES)) {
+            for (sum, slots) in sums.iter().zip(stored.as_chunks_mut::<LANES>().0) {
                 sum.store_slice(slots);
             }
             while hits != 0 {

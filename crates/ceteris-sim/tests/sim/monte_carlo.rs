@@ -1,5 +1,7 @@
 //! The runner's figures, on cases with closed forms.
 
+use std::assert_matches;
+
 use ceteris_core::{Context, Effects, Error, Estimate, Progress, Result, Study};
 use ceteris_sim::*;
 use ndarray::Array2;
@@ -98,5 +100,5 @@ fn a_run_is_the_same_on_any_number_of_threads_and_can_be_cancelled() {
     let progress = Progress::default();
     progress.cancel();
     let cancelled = MonteCarlo::new(10).progress(progress).estimates(0.0, |_| Ok(0.0));
-    assert!(matches!(cancelled, Err(Error::Cancelled)));
+    assert_matches!(cancelled, Err(Error::Cancelled));
 }

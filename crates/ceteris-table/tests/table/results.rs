@@ -1,5 +1,6 @@
 //! Results as tables, and predicting a file in chunks.
 
+use std::assert_matches;
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 
@@ -41,7 +42,7 @@ fn a_file_of_several_chunks_is_predicted_in_order_or_not_at_all() {
     std::fs::write(&input, text + "x,old,1\n").unwrap();
     assert_mentions(csv.predict(&Twice::new(), &input, &output, &["id"]), &["line 400002", "old"]);
     progress.cancel();
-    assert!(matches!(csv.predict(&Twice::new(), &input, &output, &[]), Err(Error::Cancelled)));
+    assert_matches!(csv.predict(&Twice::new(), &input, &output, &[]), Err(Error::Cancelled));
     assert_eq!(Table::read_csv(&output).unwrap().rows(), ROWS);
 }
 
@@ -58,5 +59,5 @@ fn reading_can_be_cancelled_midway() {
         }
     });
     handle.set(progress.clone()).unwrap();
-    assert!(matches!(Csv::new().progress(progress).read(&file), Err(Error::Cancelled)));
+    assert_matches!(Csv::new().progress(progress).read(&file), Err(Error::Cancelled));
 }

@@ -63,8 +63,8 @@ impl Simplifier {
         let mut linked = UnionFind::new(slots.len());
         for users in &mut users {
             users.retain(|&slot| slots[slot].is_some());
-            for pair in users.windows(2) {
-                linked.union(pair[0], pair[1]);
+            for &[user, next] in users.array_windows() {
+                linked.union(user, next);
             }
         }
         let mut sums: BTreeMap<usize, (Vec<Var>, Vec<Id>)> = BTreeMap::new();

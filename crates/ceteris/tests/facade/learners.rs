@@ -1,5 +1,7 @@
 //! The effect learners against known truths.
 
+use std::assert_matches;
+
 use ceteris::learners::Candidate;
 use ceteris::prelude::*;
 use ceteris::sim::{Design, MonteCarlo, NieWager, Noise, Population, Simulated, Simulator};
@@ -99,9 +101,9 @@ fn a_covariate_that_records_the_arm_is_refused() -> Result<()> {
     let arms = study.assignment().iter().map(|&arm| f64::from(arm));
     let x = study.covariates().with_column(Column::numeric("sent", arms))?;
     let study = Study::builder(x, study.assignment(), study.outcome()).build()?;
-    assert!(matches!(Auto::default().fit(&study), Err(Error::Overlap(_))));
-    assert!(matches!(RLearner::new(Boosting::default()).fit(&study), Err(Error::Overlap(_))));
-    assert!(matches!(DrLearner::new(Boosting::default()).fit(&study), Err(Error::Overlap(_))));
+    assert_matches!(Auto::default().fit(&study), Err(Error::Overlap(_)));
+    assert_matches!(RLearner::new(Boosting::default()).fit(&study), Err(Error::Overlap(_)));
+    assert_matches!(DrLearner::new(Boosting::default()).fit(&study), Err(Error::Overlap(_)));
     Ok(())
 }
 
@@ -110,7 +112,7 @@ fn auto_can_be_cancelled() {
     let progress = Progress::new(|_| {});
     progress.cancel();
     let result = Auto::default().progress(progress).fit(&experiment(100));
-    assert!(matches!(result, Err(Error::Cancelled)));
+    assert_matches!(result, Err(Error::Cancelled));
 }
 
 #[test]

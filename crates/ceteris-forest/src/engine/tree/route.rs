@@ -210,5 +210,5 @@ fn sweep_strip<S: Simd>(
             *at = at.simd_eq(node).select(child, *at);
         }
     }
-    ats.iter().zip(nodes.chunks_exact_mut(64)).for_each(|(at, nodes)| at.store_slice(nodes));
+    ats.iter().zip(nodes.as_chunks_mut::<64>().0).for_each(|(at, nodes)| at.store_slice(nodes));
 }
