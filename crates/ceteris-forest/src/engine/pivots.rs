@@ -69,16 +69,9 @@ impl PivotSearch {
         cases: &[Case],
         weighted: bool,
     ) -> (Stats, f32) {
-        let (mut total, mut squares, mut treated_mass) = (Stats::default(), 0.0, 0.0);
         self.sums.values.clear();
         self.sums.values.resize(cases.len(), 0.0);
-        for (value, case) in self.sums.values.iter_mut().zip(cases) {
-            let stats = rule.stats(case);
-            total.add_scaled(stats, 1.0);
-            squares += stats.sum * stats.sum;
-            treated_mass += stats.mass * stats.treated;
-            *value = stats.sum;
-        }
+        let (total, squares, treated_mass) = tally(rule, cases, &mut self.sums.values);
         self.sums.pack(simd, cases);
         self.total = total;
         let others_mass = (total.mass - treated_mass) / (total.rows - total.treated).max(1.0);
@@ -165,6 +158,21 @@ impl PivotSearch {
         }
         best
     }
+}
+
+/// Writes each row's sum, and returns the totals, the sum of squared sums and the treated mass.
+// Inlined into the search, an accumulator lands on the stack, and every row waits for it.
+#[inline(never)]
+fn tally<R: Rule>(rule: R, cases: &[Case], sums: &mut [f32]) -> (Stats, f32, f32) {
+    let (mut total, mut squares, mut treated_mass) = (Stats::default(), 0.0, 0.0);
+    for (sum, case) in sums.iter_mut().zip(cases) {
+        let stats = rule.stats(case);
+        total.add_scaled(stats, 1.0);
+        squares += stats.sum * stats.sum;
+        treated_mass += stats.mass * stats.treated;
+        *sum = stats.sum;
+    }
+    (total, squares, treated_mass)
 }
 
 #[inline(always)]
